@@ -1,0 +1,1 @@
+"""Speed beside the peers. Run everything with ``python -m benchmarks``."""

@@ -1,0 +1,1 @@
+"""One file a method: pure functions, then a Module. Nothing here imports more than torch."""
