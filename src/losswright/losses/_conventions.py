@@ -1,5 +1,6 @@
 """What every loss does alike: argument checks, reductions, precision, and when state may move."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Literal
 
@@ -33,6 +34,17 @@ def at_least_float32(tensor: Tensor) -> Tensor:
 def as_float64(tensor: Tensor) -> Tensor:
     """The tensor in float64, on the CPU if its device has no such type (Apple's GPUs)."""
     return (tensor.cpu() if tensor.device.type == "mps" else tensor).double()
+
+
+def keeping_precision(convert: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """Wrap the argument of ``nn.Module._apply`` so that buffers follow moves but not casts to half."""
+
+    def converted(tensor: Tensor) -> Tensor:
+        result = convert(tensor)
+        halved = result.dtype in (torch.float16, torch.bfloat16)
+        return tensor.to(result.device) if halved else result
+
+    return converted
 
 
 def require(holds: Tensor, message: str, values: Tensor) -> None:
