@@ -1,0 +1,254 @@
+"""Covariance Loss: makes the last hidden layer's features relate to each other as their targets do.
+
+Yoo et al., "Conditional Temporal Neural Processes with Covariance Loss", ICML 2021.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from losswright.losses._conventions import as_float64, at_least_float32, require, without_autocast
+from losswright.losses._moments import Gram, SecondMoments
+from losswright.losses._ranks import centre_over_ranks, joins_ranks, sum_over_ranks
+
+
+def covariance_loss(
+    features: Tensor,
+    target: Tensor,
+    weight: Tensor,
+    *,
+    mask: Tensor | None = None,
+    center: bool = False,
+    normalize: bool = False,
+) -> Tensor:
+    """The mean over all pairs of rows of ``(var(weight) <features_i, features_j> - <target_i, target_j>)^2``.
+
+    Time and memory are linear in the number of rows: large batches never build the pairs.
+
+    Args:
+        features: ``(*rows, F)``, the input of the last linear layer.
+        target: floats of shape ``(*rows, S)`` or ``(*rows)``, or class indices of shape ``(*rows)``, which
+            become one-hot over the layer's outputs. It gets no gradient.
+        weight: ``(outputs, F)``, that layer's weight.
+        mask: booleans of shape ``(*rows)``. Rows marked False are left out, whatever they hold.
+        center: subtract the batch's mean from the targets.
+        normalize: divide by the rows' mean ``|target_i|^2``, as :class:`CovarianceLoss` does.
+
+    Example:
+        >>> features = torch.tensor([[1.0, 0.0], [0.0, 2.0], [1.0, 1.0]])
+        >>> covariance_loss(features, torch.tensor([1.0, 2.0, 6.0]), torch.tensor([[1.0, -2.0]]))
+        tensor(129.7153)
+    """
+    features, target, kept = _as_rows(features, target, weight, mask)
+    return _penalty(features, target, weight, kept, center, normalize, joined=False)
+
+
+class CovarianceLoss(nn.Module):
+    """``strength`` times :func:`covariance_loss` of what last entered ``layer``. Add it to the task's loss.
+
+    The paper's loss grows with the fourth power of the targets' scale. This one is divided by the rows'
+    mean ``|target_i|^2``, so it scales as a squared error does, and is the paper's for one-hot targets or
+    a single standardised one.
+
+    Args:
+        layer: the network's last layer, a ``Linear`` or a 1x1 convolution, whose channels are then the
+            features. The loss watches it, and does not own its parameters.
+        strength: the factor on the penalty.
+        center: subtract the batch's mean from the targets.
+        distributed: under ``torch.distributed``, train on the pairs of all ranks' rows.
+
+    Example:
+        >>> model = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Linear(16, 3))
+        >>> penalty = CovarianceLoss(model[-1])
+        >>> x, y = torch.randn(32, 4), torch.randint(3, (32,))
+        >>> loss = nn.functional.cross_entropy(model(x), y) + penalty(y)
+        >>> loss.backward()
+    """
+
+    def __init__(
+        self, layer: nn.Module, strength: float = 1.0, *, center: bool = False, distributed: bool = True
+    ) -> None:
+        super().__init__()
+        if not isinstance(layer, nn.Linear) and not _is_pointwise_convolution(layer):
+            raise ValueError(
+                f"layer must be a Linear, or a 1x1 convolution without stride, padding or groups, got "
+                f"{type(layer).__name__}. Pass the network's last layer, or call covariance_loss."
+            )
+        if not 0 <= strength < math.inf:
+            raise ValueError(f"strength must be finite and at least 0, got {strength}.")
+        self.strength = strength
+        self.center = center
+        self.distributed = distributed
+        self._tap = _Tap(listening=True)
+        self._handle = layer.register_forward_hook(self._tap, with_kwargs=True)
+
+    def forward(self, target: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The penalty of the latest forward pass. ``target`` and ``mask`` are :func:`covariance_loss`'s."""
+        if self._tap.seen is None:
+            raise ValueError(
+                "CovarianceLoss has no features to use. Run the model before each call: a forward pass "
+                "serves one call, and neither a copy of the model nor one after remove() is watched."
+            )
+        features, weight = self._tap.seen
+        features, target, kept = _as_rows(features, target, weight, mask)
+        if not target.is_floating_point():
+            require(
+                (target >= 0) & (target < len(weight)),
+                f"An integer target is a class, and must lie in 0..{len(weight) - 1}, the layer's outputs. "
+                "Pass quantities as floats, and leave rows out with mask.",
+                target,
+            )
+        self._tap.seen = None
+        joined = joins_ranks(self, self.distributed)
+        return self.strength * _penalty(features, target, weight, kept, self.center, True, joined)
+
+    def remove(self) -> None:
+        """Stop watching the layer, which is then as it was."""
+        self._handle.remove()
+        self._tap.seen = None
+
+    def extra_repr(self) -> str:
+        return f"strength={self.strength}, center={self.center}"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._tap.listening = True
+
+
+class _Tap:
+    """A forward hook that keeps a layer's latest input, features last, and its weight.
+
+    A copy starts empty, since a graph cannot be copied, and deaf unless its loss was copied with it.
+    """
+
+    def __init__(self, listening: bool = False) -> None:
+        self.listening = listening
+        self.seen: tuple[Tensor, Tensor] | None = None
+
+    def __call__(self, layer: Any, args: tuple[Tensor, ...], kwargs: dict[str, Tensor], _: Tensor) -> None:
+        if self.listening:
+            features = args[0] if args else kwargs["input"]
+            self.seen = features.movedim(1 - layer.weight.ndim, -1), layer.weight
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Tap, ()
+
+
+def _is_pointwise_convolution(layer: nn.Module) -> bool:
+    return (
+        isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Conv3d)
+        and {*layer.kernel_size, *layer.stride, layer.groups} == {1}
+        and (isinstance(layer.padding, str) or not any(layer.padding))
+    )
+
+
+def _as_rows(
+    features: Tensor, target: Tensor, weight: Tensor, mask: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Check the arguments and flatten them to ``(n, columns)``, with zeros for the masked targets."""
+    if features.ndim < 2 or not features.is_floating_point():
+        raise ValueError(
+            f"features must be floats of shape (rows, features), got {features.dtype} of shape "
+            f"{tuple(features.shape)}. Pass the input of the last linear layer."
+        )
+    *rows, width = features.shape
+    if weight.ndim < 2 or weight.shape[1] != width:
+        raise ValueError(
+            f"weight must have shape (outputs, {width}), got {tuple(weight.shape)}. Pass the weight of the "
+            "layer that the features enter, and put the features on their last axis."
+        )
+    if _same_rows(target.shape, rows):
+        columns = 1
+    elif target.is_floating_point() and _same_rows(target.shape[:-1], rows):
+        columns = target.shape[-1]
+    else:
+        raise ValueError(
+            f"target must have shape {tuple(rows)}, one value for each row of features, or be floats with "
+            f"one more axis at the end, got {target.dtype} of shape {tuple(target.shape)}. Put the "
+            "target's columns last, and pass quantities as floats."
+        )
+    count = math.prod(rows)
+    target = target.detach().reshape(count, columns)
+    if not target.is_floating_point():
+        target = target.long()
+    if mask is not None:
+        if mask.dtype != torch.bool or not _same_rows(mask.shape, rows):
+            raise ValueError(
+                f"mask must be booleans of shape {tuple(rows)}, True for the rows to keep, got {mask.dtype} "
+                f"of shape {tuple(mask.shape)}. Reduce a mask of single values with mask.all(-1)."
+            )
+        mask = mask.reshape(count, 1)
+        target = torch.where(mask, target, 0)
+    return features if features.ndim == 2 else features.reshape(count, width), target, mask
+
+
+def _same_rows(shape: Sequence[int], rows: Sequence[int]) -> bool:
+    """Axes of length one do not count: convolutional heads leave them behind."""
+    return [size for size in shape if size != 1] == [size for size in rows if size != 1]
+
+
+def _penalty(
+    features: Tensor,
+    target: Tensor,
+    weight: Tensor,
+    kept: Tensor | None,
+    center: bool,
+    normalize: bool,
+    joined: bool,
+) -> Tensor:
+    dtype = torch.promote_types(features.dtype, torch.float32)
+    if not target.is_floating_point():
+        blank = torch.zeros(len(target), len(weight), dtype=dtype, device=target.device)
+        target = blank.scatter(1, target, 1.0 if kept is None else kept.to(dtype))  # type: ignore[arg-type]
+    count: Any = max(len(target), 1) if kept is None else kept.sum().clamp(min=1)
+    if center:
+        target = _centred(target, kept, count, joined)
+    target = target.to(features.device, dtype)
+    with without_autocast(features):
+        # Every rank must take the same branch, whatever the size of its batch.
+        if joined or len(target) > max(2 * (features.shape[1] + target.shape[1]), 128):
+            moments = SecondMoments.apply(features, target, kept)
+            if joined:
+                moments, count = _joined(moments, len(target) if kept is None else kept.sum())
+            total, energy = _from_moments(moments, as_float64(weight))
+        else:
+            total, energy = _from_pairs(at_least_float32(features), target, weight.to(dtype), kept)
+    divisor = count * (torch.where(energy > 0, energy, count) if normalize else count)
+    return (total / divisor).to(features.device, dtype)
+
+
+def _centred(target: Tensor, kept: Tensor | None, count: Tensor | int, joined: bool) -> Tensor:
+    target = as_float64(target)
+    kept = None if kept is None else kept.to(target.device)
+    centred = centre_over_ranks(target, kept)[0] if joined else target - target.sum(0) / count
+    # The mean's rounding error must not pass for the spread of a constant target, and be divided by.
+    real = centred.abs() > 1e-14 * target.abs()
+    return centred * (real if kept is None else real & kept)
+
+
+def _joined(moments: Tensor, count: Tensor | int) -> tuple[Tensor, Tensor]:
+    totals = sum_over_ranks(torch.cat([moments.flatten(), torch.as_tensor(count).to(moments)[None]]))
+    return totals[:-1].view_as(moments), totals[-1].detach().clamp(min=1)
+
+
+def _from_pairs(
+    features: Tensor, target: Tensor, weight: Tensor, kept: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The sum over pairs and the targets' sum of squares, from the n x n matrices."""
+    if kept is not None:
+        features = torch.where(kept, features, 0)
+    wanted = target @ target.T
+    gaps = weight.var(correction=0) * Gram.apply(features) - wanted
+    return (gaps * gaps).sum(), wanted.diagonal().sum()
+
+
+def _from_moments(moments: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The same from ``[Phi, Y]' [Phi, Y]``, as ``var^2 |Phi'Phi|^2 - 2 var |Phi'Y|^2 + |Y'Y|^2``."""
+    width = weight.shape[1]
+    signs = torch.cat([weight.var(correction=0).expand(width), -moments.new_ones(len(moments) - width)])
+    total = signs @ (moments * moments) @ signs
+    # The terms cancel at the optimum, where rounding may leave their sum below zero.
+    return total.clamp(min=0), moments.detach().diagonal()[width:].sum()
