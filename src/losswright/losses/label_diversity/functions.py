@@ -1,0 +1,189 @@
+"""Label diversity's loss and its decoders. Logits are ``(N, bins.out_features, *)``, head after head."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from losswright.losses._conventions import Reduction, at_least_float32, reduce_rows, without_autocast
+from losswright.losses.label_diversity.bins import Bins, comparison_type
+
+
+def label_diversity_loss(
+    input: Tensor,
+    target: Tensor,
+    bins: Bins,
+    *,
+    clamp: bool = False,
+    weight: Tensor | None = None,
+    ignore_index: float | None = None,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    """The mean over the heads of the cross-entropy against the bin that holds the target.
+
+    The paper sums over the heads; the mean keeps the scale of one cross-entropy.
+
+    Args:
+        input: logits, ``(N, bins.out_features, *)``.
+        target: values in the target's own units, integer or floating-point, ``(N, *)``.
+        clamp: send a target outside ``bins.limits`` to the end bin. Otherwise its loss is NaN, as is
+            that of a target that is not finite.
+        weight: one value for each of ``bins.levels``. A row takes that of the level nearest its target.
+        ignore_index: a target whose rows count for nothing.
+
+    >>> bins = Bins.from_centres([[0, 2, 4], [1, 3, 4]])
+    >>> logits = torch.tensor([[0.2, 0.5, 0.3, 0.1, 0.6, 0.3]]).log()
+    >>> label_diversity_loss(logits, torch.tensor([2]), bins)
+    tensor(1.4979)
+    """
+    check_target(input, target)
+    own = head_logits(input, bins).log_softmax(1).gather(1, bins.labels(target).unsqueeze(1))
+    losses = own.sum((0, 1)) / -len(own)
+    return reduce_targets(losses, target, bins, clamp, weight, ignore_index, reduction)
+
+
+def label_diversity_mean(input: Tensor, bins: Bins) -> Tensor:
+    """The mean of the heads' expected values, ``(N, *)``: the prediction for RMSE.
+
+    >>> bins = Bins.from_centres([[0, 2, 4], [1, 3, 4]])
+    >>> label_diversity_mean(torch.tensor([[0.2, 0.5, 0.3, 0.1, 0.6, 0.3]]).log(), bins)
+    tensor([2.6500])
+    """
+    return _head_means(input, bins).mean(0) + bins.levels[0].to(at_least_float32(input).dtype)
+
+
+def label_diversity_spread(input: Tensor, bins: Bins) -> Tensor:
+    """The variance of the heads' expected values, ``(N, *)``.
+
+    The mean's squared error is the heads' average squared error minus this.
+    """
+    means = _head_means(input, bins)
+    return (means - means.mean(0)).square().mean(0)
+
+
+def label_diversity_median(input: Tensor, bins: Bins) -> Tensor:
+    """The one of ``bins.levels`` that halves the probability, ``(N, *)``: the prediction for MAE.
+
+    Only the heads with a border between two levels say how likely the target is to lie below it. Unlike
+    the median of :func:`label_diversity_probabilities`, this is not pulled inwards by wide end bins.
+    """
+    labels = bins.labels(bins.levels)
+    divides = labels[:, 1:] != labels[:, :-1]
+    position = torch.arange(bins.values.shape[1], device=labels.device).unsqueeze(1)
+    is_above = position > labels[:, None, :-1]
+    lean_above = pool(input, bins, divides.unsqueeze(1) * (2 * is_above - 1))
+    # Counting the borders passed needs no monotone distribution, which the heads do not promise.
+    passed = (lean_above > 0).sum(1, keepdim=True)
+    # Tied levels have no border between them.
+    borders_below = divides.any(0).cumsum(0).view(-1, *[1] * (input.ndim - 2))
+    index = (borders_below < passed).sum(1) + (passed.squeeze(1) > 0)
+    return bins.levels.to(lean_above.dtype)[index]
+
+
+def label_diversity_probabilities(input: Tensor, bins: Bins, classes: Tensor | None = None) -> Tensor:
+    """A probability for each of ``classes`` (by default ``bins.levels``), ``(N, len(classes), *)``.
+
+    Each bin shares its probability equally among the classes in it, and the heads are averaged.
+
+    >>> bins = Bins.from_centres([[0, 2, 4], [1, 3, 4]])
+    >>> logits = torch.tensor([[0.2, 0.5, 0.3, 0.1, 0.6, 0.3]]).log()
+    >>> label_diversity_probabilities(logits, bins, torch.arange(5))
+    tensor([[0.0667, 0.0667, 0.1417, 0.4250, 0.3000]])
+    """
+    labels = bins.labels(checked_classes(classes, bins))
+    position = torch.arange(bins.values.shape[1], device=labels.device).unsqueeze(1)
+    holds = (position == labels.unsqueeze(1)).to(at_least_float32(input).dtype)
+    mass = pool(input, bins, holds / holds.sum(2, keepdim=True).clamp(min=1))
+    # Bins that hold none of the classes may have taken all the probability.
+    mass = mass + torch.finfo(mass.dtype).tiny
+    return mass / mass.sum(1, keepdim=True)
+
+
+def head_logits(input: Tensor, bins: Bins) -> Tensor:
+    """The logits as ``(heads, bins, N, *)``, with minus infinity where a head has fewer bins."""
+    if input.ndim < 2 or input.shape[1] != bins.out_features or not input.is_floating_point():
+        raise ValueError(
+            f"input must be floating-point logits of shape (rows, {bins.out_features}), got {input.dtype} "
+            f"of shape {tuple(input.shape)}. End the network with nn.Linear(hidden, loss.out_features)."
+        )
+    # Heads are short, so a softmax vectorises far better across rows than along a head.
+    logits = at_least_float32(input).movedim(1, 0)
+    if bins.out_features < bins.values.numel():
+        padded = logits.new_full((bins.values.numel(), *logits.shape[1:]), -math.inf)
+        logits = padded.index_copy(0, bins.slots, logits)
+    return logits.reshape(*bins.values.shape, *logits.shape[1:])
+
+
+def pool(input: Tensor, bins: Bins, shares: Tensor) -> Tensor:
+    """The sum of all bins' probabilities times ``shares``, ``(heads, bins, K)``, as ``(N, K, *)``."""
+    probabilities = head_logits(input, bins).softmax(1)
+    with without_autocast(input):
+        return torch.einsum("hbn...,hbk->nk...", probabilities, shares.to(probabilities.dtype))
+
+
+def checked_classes(classes: Tensor | None, bins: Bins) -> Tensor:
+    """The class values to give probabilities for."""
+    if classes is not None and classes.ndim != 1:
+        raise ValueError(
+            f"classes must list the class values, such as [1, 2, 3], got shape {tuple(classes.shape)}."
+        )
+    return bins.levels if classes is None else classes
+
+
+def check_target(input: Tensor, target: Tensor) -> None:
+    """Check that there is one target for each row of logits."""
+    expected = input.shape[:1] + input.shape[2:]
+    if input.ndim > 1 and target.shape != expected:
+        raise ValueError(
+            f"target must have shape {tuple(expected)}, one value for each row of input, got "
+            f"{tuple(target.shape)}. Squeeze a trailing axis; for T targets a row, pass logits of shape "
+            "(rows, out_features, T)."
+        )
+
+
+def is_valid(target: Tensor, bins: Bins, clamp: bool) -> Tensor:
+    """Where the target is finite and, unless it is to be clamped, within the limits."""
+    low, high = bins.limits.to(target.dtype) if target.is_floating_point() else bins.limits
+    target = target.to(low.dtype)
+    return target - (target if clamp else target.clamp(low, high)) == 0
+
+
+def is_ignored(target: Tensor, ignore_index: float) -> Tensor:
+    """Where the target is ``ignore_index``, which may be NaN."""
+    if math.isnan(ignore_index):
+        return target.isnan()
+    return (target if target.is_floating_point() else target.long()) == ignore_index
+
+
+def reduce_targets(
+    losses: Tensor,
+    target: Tensor,
+    bins: Bins,
+    clamp: bool,
+    weight: Tensor | None,
+    ignore_index: float | None,
+    reduction: Reduction,
+) -> Tensor:
+    """Weigh and reduce the rows' losses. Nothing can raise under ``vmap``, so a bad target gives NaN."""
+    valid, shares = is_valid(target, bins, clamp), None
+    if weight is not None:
+        if weight.shape != bins.levels.shape:
+            raise ValueError(
+                f"weight must have shape {tuple(bins.levels.shape)}, one value a class in ascending order, "
+                f"got {tuple(weight.shape)}."
+            )
+        dtype = comparison_type(target, bins.levels)
+        borders = ((bins.levels[:-1] + bins.levels[1:]) / 2).to(dtype)
+        shares = weight[torch.searchsorted(borders, target.to(dtype).contiguous())]
+    if ignore_index is not None:
+        ignored = is_ignored(target, ignore_index)
+        losses, valid = losses.masked_fill(ignored, 0), valid | ignored
+        shares = ~ignored if shares is None else shares * ~ignored
+    return reduce_rows(losses * torch.where(valid, 1.0, math.nan), reduction, shares)
+
+
+def _head_means(input: Tensor, bins: Bins) -> Tensor:
+    """Each head's expected value, measured from the first level so that large offsets cost no precision."""
+    probabilities = head_logits(input, bins).softmax(1)
+    values = (bins.values - bins.levels[0]).to(probabilities.dtype)
+    return (probabilities * values.view(*values.shape, *[1] * (input.ndim - 1))).sum(1)

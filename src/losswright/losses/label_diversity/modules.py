@@ -1,0 +1,166 @@
+"""Label diversity as a Module."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Self
+
+import torch
+from torch import Tensor, nn
+
+from losswright.losses._conventions import Reduction, keeping_precision, require
+from losswright.losses.label_diversity.bins import Bins, Numbers
+from losswright.losses.label_diversity.functions import (
+    is_ignored,
+    is_valid,
+    label_diversity_loss,
+    label_diversity_mean,
+    label_diversity_median,
+    label_diversity_probabilities,
+    label_diversity_spread,
+)
+
+
+class BinnedLoss(nn.Module):
+    """What losses over :class:`Bins` share: the bins as buffers, the check of targets, and decoding."""
+
+    weight: Tensor | None
+
+    def __init__(
+        self,
+        bins: Bins,
+        *,
+        clamp: bool = False,
+        weight: Tensor | None = None,
+        ignore_index: float | None = None,
+        reduction: Reduction = "mean",
+    ) -> None:
+        super().__init__()
+        self.clamp, self.ignore_index, self.reduction = clamp, ignore_index, reduction
+        self.register_buffer("weight", weight)
+        for name, tensor in bins._asdict().items():
+            self.register_buffer(name, tensor.clone())
+
+    @property
+    def bins(self) -> Bins:
+        """The bins, as the pure functions take them."""
+        return Bins(*(getattr(self, name) for name in Bins._fields))
+
+    @property
+    def out_features(self) -> int:
+        """How many logits the network must give."""
+        return self.bins.out_features
+
+    def predict(self, input: Tensor, decoder: Literal["mean", "median", "mode"] = "mean") -> Tensor:
+        """Values in the target's units: the mean suits RMSE, the median MAE and the mode accuracy."""
+        bins = self.bins.to(input.device)
+        if decoder == "mean":
+            return label_diversity_mean(input, bins)
+        if decoder == "median":
+            return label_diversity_median(input, bins)
+        if decoder == "mode":
+            probabilities = self.predict_proba(input)
+            return bins.levels.to(probabilities.dtype)[probabilities.argmax(1)]
+        raise ValueError(f"decoder must be 'mean', 'median' or 'mode', got {decoder!r}.")
+
+    def predict_proba(self, input: Tensor, classes: Numbers | None = None) -> Tensor:
+        """A probability for each of ``classes``, by default those that the loss was built for."""
+        bins = self.bins.to(input.device)
+        if classes is not None:
+            classes = torch.as_tensor(classes, dtype=bins.levels.dtype, device=input.device)
+        return self._probabilities(input, bins, classes)
+
+    _probabilities = staticmethod(label_diversity_probabilities)
+
+    def _checked_options(self, target: Tensor) -> dict[str, Any]:
+        valid = is_valid(target, self.bins, self.clamp)
+        if self.ignore_index is not None:
+            valid = valid | is_ignored(target, self.ignore_index)
+        message = (
+            "target must be finite and within the bins' range (the loss's .limits): widen the bins, "
+            "pass clamp=True, or set ignore_index."
+        )
+        require(valid, message, target)
+        return {name: getattr(self, name) for name in ("clamp", "weight", "ignore_index", "reduction")}
+
+    @classmethod
+    def _over_classes(cls, bins: Bins, options: dict[str, Any]) -> Self:
+        """Classes ignore -100, as in torch. A continuous target may well be -100, so it does not."""
+        return cls(bins, **{"ignore_index": -100 if bins.limits[0] > -100 else None, **options})
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        if fn(torch.empty(0, dtype=torch.float32)).device.type == "mps":  # which has no float64
+            super()._apply(lambda tensor: tensor.float() if tensor.is_floating_point() else tensor)
+        return super()._apply(keeping_precision(fn), recurse)
+
+
+class LabelDiversityLoss(BinnedLoss):
+    """Cross-entropy over several differently cut sets of bins: see :func:`label_diversity_loss`.
+
+    Takes one ascending list of centres a head, or :class:`Bins`. The other constructors are those of
+    :class:`Bins`, and take these options too. A target that is NaN or out of range is an error.
+
+    >>> loss = LabelDiversityLoss.for_classes([1, 2, 3, 4, 5])
+    >>> logits = torch.zeros(2, loss.out_features)
+    >>> loss(logits, torch.tensor([1, 5]))
+    tensor(1.0986)
+    >>> loss.predict(logits, "median"), loss.predict_proba(logits).shape
+    (tensor([3., 3.]), torch.Size([2, 5]))
+    """
+
+    def __init__(
+        self,
+        centres: Iterable[Numbers] | Bins,
+        *,
+        clamp: bool = False,
+        weight: Tensor | None = None,
+        ignore_index: float | None = None,
+        reduction: Reduction = "mean",
+    ) -> None:
+        bins = centres if isinstance(centres, Bins) else Bins.from_centres(centres)
+        super().__init__(bins, clamp=clamp, weight=weight, ignore_index=ignore_index, reduction=reduction)
+
+    @classmethod
+    def for_classes(
+        cls,
+        classes: Numbers,
+        *,
+        heads: int | None = None,
+        bins: int | None = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> Self:
+        """For ordered classes: see :meth:`Bins.for_classes`."""
+        return cls._over_classes(Bins.for_classes(classes, heads=heads, bins=bins, seed=seed), options)
+
+    @classmethod
+    def one_against_sides(cls, num_classes: int, **options: Any) -> Self:
+        """For the classes ``0..num_classes - 1``: see :meth:`Bins.one_against_sides`."""
+        return cls._over_classes(Bins.one_against_sides(num_classes), options)
+
+    @classmethod
+    def from_quantiles(cls, targets: Numbers, *, heads: int = 8, bins: int = 8, **options: Any) -> Self:
+        """For a continuous target, skewed or not: see :meth:`Bins.from_quantiles`."""
+        return cls(Bins.from_quantiles(targets, heads=heads, bins=bins), **options)
+
+    @classmethod
+    def from_edges(cls, edges: Iterable[Numbers], **options: Any) -> Self:
+        """For brackets of your own: see :meth:`Bins.from_edges`."""
+        return cls(Bins.from_edges(edges), **options)
+
+    @classmethod
+    def random(
+        cls, low: float, high: float, *, heads: int = 30, bins: int = 10, seed: int = 0, **options: Any
+    ) -> Self:
+        """The paper's random bins: see :meth:`Bins.random`."""
+        return cls(Bins.random(low, high, heads=heads, bins=bins, seed=seed), **options)
+
+    @classmethod
+    def equal_width(cls, low: float, high: float, *, heads: int = 5, bins: int = 8, **options: Any) -> Self:
+        """The paper's overlapping bins of one width: see :meth:`Bins.equal_width`."""
+        return cls(Bins.equal_width(low, high, heads=heads, bins=bins), **options)
+
+    def forward(self, input: Tensor, target: Tensor) -> Tensor:
+        return label_diversity_loss(input, target, self.bins, **self._checked_options(target))
+
+    def spread(self, input: Tensor) -> Tensor:
+        """How much the heads disagree: see :func:`label_diversity_spread`."""
+        return label_diversity_spread(input, self.bins.to(input.device))
