@@ -1,0 +1,61 @@
+"""What the wrapper needs to know about a criterion: what its input holds, and which rows it counts."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from losswright.losses._conventions import check_class_inputs, class_shares, require_classes
+from losswright.losses.corn import CORNLoss
+from losswright.losses.label_diversity.functions import reduce_targets
+from losswright.losses.label_diversity.modules import BinnedLoss
+
+Outputs = Literal["classes", "values", "scores"]
+
+_OF_SCORES = (
+    BinnedLoss,
+    CORNLoss,
+    nn.BCEWithLogitsLoss,
+    nn.MultiLabelSoftMarginLoss,
+    nn.PoissonNLLLoss,
+    nn.SoftMarginLoss,
+)
+_OF_VALUES = (nn.MSELoss, nn.L1Loss, nn.SmoothL1Loss, nn.HuberLoss)
+
+
+def guess_outputs(criterion: Callable[..., Tensor], input: Tensor, target: Tensor) -> Outputs:
+    """By the criterion's type where that is known, else by the shapes."""
+    if isinstance(criterion, nn.CrossEntropyLoss | nn.NLLLoss):
+        return "classes"
+    if isinstance(criterion, _OF_SCORES):
+        return "scores"
+    if input.shape == target.shape or isinstance(criterion, _OF_VALUES):
+        return "values"
+    return "scores" if target.is_floating_point() and not hasattr(criterion, "ignore_index") else "classes"
+
+
+def checked_shares(
+    criterion: Callable[..., Tensor], outputs: Outputs, input: Tensor, target: Tensor
+) -> Tensor | None:
+    """Each row's part in the divisor of the criterion's mean, 0 if it is ignored. ``None`` if all are 1."""
+    if outputs == "values" and input.shape != target.shape:
+        raise ValueError(
+            f"target must have input's shape, {tuple(input.shape)}, got {tuple(target.shape)}. "
+            "Squeeze or add a trailing axis."
+        )
+    if isinstance(criterion, BinnedLoss):
+        options = criterion.clamp, criterion.weight, criterion.ignore_index
+        return reduce_targets(
+            torch.ones_like(target, dtype=torch.float32), target, criterion.bins, *options, "none"
+        )
+    if isinstance(criterion, CORNLoss):
+        num_classes = input.shape[1] + 1
+    elif outputs == "classes" and not (target.shape == input.shape and target.is_floating_point()):
+        check_class_inputs(input, target)
+        num_classes = input.shape[1]
+    else:
+        return None
+    ignore_index = getattr(criterion, "ignore_index", -100)
+    require_classes(target, num_classes, ignore_index)
+    return class_shares(target, num_classes, getattr(criterion, "weight", None), ignore_index)[1]

@@ -1,0 +1,215 @@
+"""The published rule, with the numbers of its authors' package ``loss_adapted_plasticity``."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from losswright.losses._conventions import at_least_float32, is_learning
+from losswright.losses._ranks import joins_ranks, sums_over_ranks
+from losswright.losses.plasticity.ledger import Ledger, SourceIds
+from losswright.losses.plasticity.rows import check_pace, finite_part, spread_over, sum_by, weight_curve
+
+
+class PlasticityState(NamedTuple):
+    """What the published rule remembers of S sources. It starts as zeros."""
+
+    history: Tensor
+    """``(H, S)``: each source's last H mean losses, as a ring."""
+    visits: Tensor
+    """``(S,)``: the calls in which the source had a finite loss."""
+    counter: Tensor
+    """``(S,)``: its unreliability."""
+    judged: Tensor
+    """``(S,)``: whether it has been compared with others yet."""
+    calls: Tensor
+
+
+def plasticity_state(
+    num_sources: int, history_length: int = 50, *, device: torch.device | str | None = None
+) -> PlasticityState:
+    """The state before any call. It is float64, because a spread is found by subtracting two squares."""
+    check_pace(history_length)
+    return PlasticityState(
+        history=torch.zeros(int(history_length), num_sources, device=device, dtype=torch.float64),
+        visits=torch.zeros(num_sources, device=device, dtype=torch.int64),
+        counter=torch.zeros(num_sources, device=device, dtype=torch.float64),
+        judged=torch.zeros(num_sources, device=device, dtype=torch.bool),
+        calls=torch.zeros((), device=device, dtype=torch.int64),
+    )
+
+
+def loss_adapted_plasticity(
+    state: PlasticityState,
+    losses: Tensor,
+    sources: Tensor,
+    *,
+    trusted: Tensor | None = None,
+    warmup_iters: int = 100,
+    depression_strength: float = 1,
+    discrete_amount: float = 0.005,
+    leniency: float = 1.0,
+) -> tuple[Tensor, PlasticityState]:
+    """The weighted losses ``(N, *)`` and the next state, for source indices ``(N,)`` in ``0..S-1``.
+
+    A source's counter C rises by 1 when the mean of its last H mean losses is at least ``leniency`` standard
+    deviations above that of the other sources, and falls otherwise. Its rows are multiplied by
+    ``1 - tanh(depression_strength * discrete_amount * C)^2``. ``trusted``, ``(S,)`` booleans, holds C at 0.
+
+    >>> state, losses = plasticity_state(3, history_length=2), torch.tensor([1.0, 2.0, 4.0])
+    >>> for _ in range(102):
+    ...     weighted, state = loss_adapted_plasticity(state, losses, torch.arange(3), discrete_amount=0.5)
+    >>> weighted
+    tensor([1.0000, 2.0000, 1.6799])
+    """
+    losses, rate = _checked(losses), depression_strength * discrete_amount
+    sources = spread_over(sources, losses)
+    sums = _sums(losses, sources, state)
+    state = _advance(state, sums, trusted, warmup_iters, rate, leniency)
+    return losses * weight_curve(rate * state.counter).to(losses).gather(0, sources).view_as(losses), state
+
+
+class LossAdaptedPlasticity(nn.Module):
+    """Replaces the class of this name in ``loss_adapted_plasticity``: see :func:`loss_adapted_plasticity`.
+
+    It can mute a correctly labelled source that is hard to learn, which :class:`LAPLoss` does not.
+
+    Args:
+        device: where the state lives. ``None`` follows the losses.
+        sources: every id, declared ahead. Any other is then an error in training, and with ``range(S)`` a
+            call reads nothing on the host.
+        trusted: the ids of sources held at weight 1.
+        distributed: whether the ranks of ``torch.distributed`` share one state.
+
+    >>> weighting = LossAdaptedPlasticity(history_length=2, warmup_iters=0, discrete_amount=0.5)
+    >>> for _ in range(3):
+    ...     weighted = weighting(torch.tensor([1.0, 2.0, 4.0]), ["ann", "bo", "cy"])
+    >>> weighting.source_unreliability_
+    {'ann': 0.0, 'bo': 0.0, 'cy': 2.0}
+    """
+
+    def __init__(
+        self,
+        history_length: int = 50,
+        warmup_iters: int = 100,
+        depression_strength: float = 1,
+        discrete_amount: float = 0.005,
+        leniency: float = 1.0,
+        device: torch.device | str | None = None,
+        *,
+        sources: Iterable[Any] | None = None,
+        trusted: Iterable[Any] | None = None,
+        distributed: bool = True,
+    ) -> None:
+        super().__init__()
+        check_pace(
+            history_length,
+            warmup_iters=warmup_iters,
+            depression_strength=depression_strength,
+            discrete_amount=discrete_amount,
+            leniency=abs(leniency),
+        )
+        self.history_length, self.warmup_iters, self.leniency = history_length, warmup_iters, leniency
+        self.depression_strength, self.discrete_amount = depression_strength, discrete_amount
+        self.follows_losses, self.distributed = device is None, distributed
+        self.ledger = Ledger(plasticity_state(0, history_length), sources, trusted).to(device)
+
+    def forward(
+        self, losses: Tensor, sources: SourceIds, writer: Any = None, writer_prefix: str | None = None
+    ) -> Tensor:
+        """Weigh ``losses``, ``(N, *)``. A TensorBoard ``writer`` gets three scalars a source in training."""
+        ledger, losses = self.ledger, _checked(losses)
+        shared = joins_ranks(self, self.distributed)
+        if not shared and not (is_learning(self) and losses.numel()):
+            return losses * ledger.look_up(self._weights(), sources, losses)
+
+        if self.follows_losses:
+            ledger.follow(losses)
+        slots, state = ledger.enrol(sources, losses, shared), ledger.state
+        sums = _sums(losses, slots, state)
+        sums = sums_over_ranks(sums)[0] if shared else sums
+        rate = self.depression_strength * self.discrete_amount
+        state = _advance(state, sums, ledger.trusted, self.warmup_iters, rate, self.leniency)
+        ledger.store(state, sums)
+        weights = weight_curve(rate * state.counter)
+        if writer is not None:
+            self._log(writer, writer_prefix, slots, sums)
+        return losses * weights.to(losses).gather(0, slots.to(losses.device)).view_as(losses)
+
+    @property
+    def source_unreliability_(self) -> dict[str, float]:
+        """Each source's counter, by its id as text."""
+        counters = zip(map(str, self.ledger.ids), self.ledger.state.counter.tolist(), strict=True)
+        return dict(sorted(counters))
+
+    def report(self) -> list[dict[str, Any]]:
+        """For each source: ``source``, ``rows`` seen, their ``mean_loss``, ``weight`` and ``judged``."""
+        return self.ledger.report(self._weights())
+
+    def _weights(self) -> Tensor:
+        return weight_curve(self.depression_strength * self.discrete_amount * self.ledger.state.counter)
+
+    def _log(self, writer: Any, prefix: str | None, slots: Tensor, sums: Tensor) -> None:
+        state = self.ledger.state
+        step, folder = int(state.calls) - 1, "" if prefix is None else f"{prefix}/"
+        present = ((sums[0] > 0).index_fill(0, slots, True)).nonzero()[:, 0]
+        table = torch.stack([state.counter, self._weights(), sums[1] / sums[0]], 1)[present]
+        for slot, values in zip(present.tolist(), table.tolist(), strict=True):
+            for name, value in zip(("unreliability", "depression_multiplier", "loss"), values, strict=True):
+                writer.add_scalar(f"{folder}{name}/source_{self.ledger.ids[slot]}", value, step)
+
+
+def _checked(losses: Tensor) -> Tensor:
+    if losses.ndim == 0 or not losses.is_floating_point():
+        raise ValueError(
+            f"losses must hold a floating-point value a row, got {losses.dtype} of shape "
+            f"{tuple(losses.shape)}. Compute them with reduction='none'."
+        )
+    return at_least_float32(losses)
+
+
+def _sums(losses: Tensor, sources: Tensor, state: PlasticityState) -> Tensor:
+    """Each source's number of finite losses and their sum, ``(2, S)``."""
+    columns = torch.stack(finite_part(losses.detach().to(state.counter.device)))
+    return sum_by(sources, columns.double(), len(state.counter))
+
+
+def _advance(
+    state: PlasticityState,
+    sums: Tensor,
+    trusted: Tensor | None,
+    warmup_iters: int,
+    rate: float,
+    leniency: float,
+) -> PlasticityState:
+    length = len(state.history)
+    rows, total = sums.split(1)
+    present = rows > 0
+    oldest = (state.visits % length).unsqueeze(0)
+    history = state.history.scatter(0, oldest, (total / rows).where(present, state.history.gather(0, oldest)))
+    visits = state.visits + present[0]
+    full = visits >= length
+
+    # Running sums would be ruined for good by one spike, so the history is summed afresh.
+    own = history.sum(0)
+    weights = weight_curve(rate * state.counter) * full
+    moments = torch.stack([torch.full_like(own, length), own, (history * history).sum(0)]) * weights
+    others = _sums_of_the_others(moments)
+    _, mean, square = others / others[0]
+    variance = square.addcmul(mean, mean, value=-1)
+
+    active = present[0] & full & (others[0] > 0) & (state.calls >= warmup_iters)
+    # A variance within rounding of the squares is no spread either.
+    moves = active & (variance > (1e-14 * square).clamp(min=1e-16))
+    rises = own / length >= mean.add(variance.sqrt(), alpha=leniency)
+    counter = (state.counter + torch.where(rises, 1, -1) * moves).clamp(min=0)
+    if trusted is not None:
+        counter = counter.masked_fill(trusted, 0)
+    return PlasticityState(history, visits, counter, state.judged | active, state.calls + 1)
+
+
+def _sums_of_the_others(columns: Tensor) -> Tensor:
+    """For each column, those before it plus those after it. The total minus a huge column would cancel."""
+    padded = torch.constant_pad_nd(columns, (1, 1))
+    return padded.cumsum(1)[:, :-2] + padded.flip(1).cumsum(1).flip(1)[:, 2:]

@@ -1,0 +1,60 @@
+"""The recent mean and standard deviation of a numeric target, which put surprise into common units."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from losswright.losses.plasticity.ledger import moving_only
+
+# In standard deviations. A sentinel such as 1e9 would otherwise flatten every other target for a long time.
+_FURTHEST = 100
+
+
+class RunningScale(nn.Module):
+    """Decayed moments of the target: one set for each column of ``(N, D)`` targets, else one in all."""
+
+    moments: Tensor
+
+    def __init__(self, history_length: int) -> None:
+        super().__init__()
+        self.decay = 1 - 1 / history_length
+        self.register_buffer("moments", torch.zeros(3, 0, dtype=torch.float64))
+
+    def update(
+        self, target: Tensor, weights: Tensor, pool: Callable[..., list[Tensor]] | None
+    ) -> Callable[[Tensor], Tensor]:
+        """Take in a batch with its losses' weights, and return the function that standardises."""
+        width = target.shape[1] if target.ndim == 2 else 1
+        if self.moments.shape[1] == 0:
+            self.moments = self.moments.new_zeros(3, width)
+        if self.moments.shape[1] != width:
+            # Targets of changing width are sequences, whose positions share one scale.
+            self.moments = self.moments.sum(1, keepdim=True)
+        self.moments = self.moments.to(target.device)
+
+        values = target.double().reshape(-1, self.moments.shape[1])
+        repeats = target.numel() // max(weights.numel(), 1)
+        weights = weights.flatten().repeat_interleave(repeats).view_as(values) * values.isfinite()
+        mean, deviation = self._mean_and_deviation()
+        reach = torch.where((self.moments[0] > 8) & (deviation > 0), _FURTHEST * deviation, torch.inf)
+        values = values.nan_to_num(0, 0, 0).clamp(mean - reach, mean + reach)
+        sums = torch.stack([weights, weights * values, weights * values * values]).sum(1)
+        self.moments.mul_(self.decay).add_(pool(sums)[0] if pool else sums)
+
+        mean, deviation = self._mean_and_deviation()
+        return lambda raw: ((raw.to(mean.device) - mean) / deviation.where(deviation > 0, 1)).float()
+
+    def _mean_and_deviation(self) -> tuple[Tensor, Tensor]:
+        _, mean, square = (self.moments / self.moments[0]).nan_to_num(0)
+        variance = square - mean * mean
+        return mean, (variance * (variance > 1e-14 * square)).sqrt()
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        if (saved := state_dict.get(prefix + "moments")) is not None:
+            self.moments = self.moments.new_zeros(saved.shape)
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        return super()._apply(moving_only(fn), recurse)
