@@ -1,0 +1,100 @@
+"""What the contract suite must know about a loss.
+
+To put a loss under contract, add a file to ``cases/`` with a list ``CASES``. Run it alone with
+``pytest tests/losses/contract -k NAME``.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+import pytest
+from torch import Generator, Tensor, nn
+
+Batch = dict[str, Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """One loss with one choice of settings.
+
+    Attributes:
+        batch: ``(rows, generator) -> {argument: tensor}``, floats in float64, rows on axis 0. Draw from the
+            generator alone. Labels go under ``"target"``.
+        gradients: the arguments that take a gradient. These are also the ones cast to half precision.
+        shared: the arguments that have no axis of rows, such as a layer's weight.
+        oracle: ``(**batch) -> loss``, slow and literal, differentiable in float64. It gives one unweighted
+            value a row if ``options`` has ``"reduction"``, and a scalar otherwise.
+        module: ``(**options) -> Module``, a fresh one. It also gets ``distributed=False`` unless ``ranks``
+            is ``"local"``. A loss that watches a layer is wrapped in a Module with that layer.
+        call: ``(module, batch) -> loss``. A wrapper can take its weight by ``torch.func.functional_call``.
+        function: the pure form, ``(**batch, **constants) -> loss``, equal to the Module's; None if none.
+        constants: further tensors (or tuples of them) for ``function``, which the suite moves and stacks.
+
+        stateful: if so, ``oracle`` and ``function`` are ``(state, **batch) -> (loss, state)``. The oracle's
+            state is its own affair, and None at first. The Module's is its ``state_dict``.
+        initial_state: ``() -> state`` for ``function``: a tensor, or a tuple of them.
+        steps: how many calls it takes for the state to change the loss.
+
+        options: which of ``"reduction"``, ``"weight"`` and ``"ignore_index"`` the Module takes.
+        classes: the target's values, in the order of ``weight``.
+        terms: ``(batch) -> (rows,)``, what each row adds to the divisor of ``"mean"``, if not 1.
+        mistakes: ``{what the ValueError must match: batch -> faulty batch}``, for the Module.
+        module_reads_values: the Module, unlike its function, may look at values on the host.
+
+        ranks: what a training call does under ``torch.distributed``. ``"local"``: nothing. ``"state"``: the
+            state is that of one process on the joined batch. ``"joined"``: so are the loss, and the
+            gradient once it is averaged over the ranks, as DistributedDataParallel does.
+        rows: rows in a batch. The first rank gets ``first_rank_rows`` of them, from the top.
+    """
+
+    name: str
+    batch: Callable[[int, Generator], Batch]
+    gradients: Sequence[str] = ("input",)
+    shared: Sequence[str] = ()
+    oracle: Callable[..., Any]
+    module: Callable[..., nn.Module]
+    call: Callable[[nn.Module, Batch], Tensor] = lambda module, batch: module(*batch.values())
+    function: Callable[..., Any] | None
+    constants: Mapping[str, Any] = field(default_factory=dict)
+
+    stateful: bool = False
+    initial_state: Callable[[], Any] = tuple
+    steps: int = 1
+
+    options: Sequence[str] = ()
+    classes: Sequence[float] = ()
+    terms: Callable[[Batch], Tensor] | None = None
+    mistakes: Mapping[str, Callable[[Batch], Batch]]
+    module_reads_values: bool = False
+
+    ranks: Literal["local", "state", "joined"] = "local"
+    rows: int = 14
+    first_rank_rows: int = 4
+
+
+PER_ROW = ("reduction", "weight", "ignore_index")
+
+
+def changing(name: str, change: Callable[[Tensor], Tensor]) -> Callable[[Batch], Batch]:
+    """A mistake in one argument."""
+    return lambda batch: {**batch, name: change(batch[name])}
+
+
+def setting_first(name: str, value: float) -> Callable[[Batch], Batch]:
+    """A mistake in one argument's first row."""
+    return changing(name, lambda tensor: tensor.slice_scatter(tensor[:1] * 0 + value, end=1))
+
+
+def all_cases() -> list[Case]:
+    files = sorted((Path(__file__).parent / "cases").glob("[a-z]*.py"))
+    return [
+        case for file in files for case in import_module(f"tests.losses.contract.cases.{file.stem}").CASES
+    ]
+
+
+def for_each_case(applies: Callable[[Case], object] = lambda case: True) -> pytest.MarkDecorator:
+    """Run a test on every case that it applies to."""
+    return pytest.mark.parametrize("case", list(filter(applies, all_cases())), ids=lambda case: case.name)
