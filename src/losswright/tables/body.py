@@ -1,0 +1,225 @@
+"""From a grid to named columns: the header, and the rows and columns that are no part of the table."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from losswright.errors import InputError
+from losswright.reading_options import ReadOptions
+from losswright.tables.encoder import Encoder
+from losswright.tables.frames import distinct_names
+from losswright.tables.grid import Grid
+from losswright.tables.header import HEAD_ROWS, Head, Start, find_names, find_start
+from losswright.tables.phrases import counted, listed, quoted
+
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?")
+
+
+@dataclass
+class Body:
+    columns: dict[str, pa.Array]
+    rows: np.ndarray  # each row's number in the file
+    header: bool
+    padded: bool
+
+
+def extract_body(file: str, grid: Grid, options: ReadOptions, like: Encoder | None, notes: list[str]) -> Body:
+    """The table within a grid. Whatever is left out is added to `notes`."""
+    filled = grid.filled() if grid.columns else np.zeros((0, 0), dtype=bool)
+    filled[: options.skip_rows or 0] = False
+    occupied = np.flatnonzero(filled.any(1))
+    if not len(occupied):
+        raise InputError(f"{file} is empty{' below --skip-rows' if options.skip_rows else ''}.")
+    head_rows = occupied[: max(12, min(HEAD_ROWS, 100_000 // filled.shape[1]))]
+    head = Head(grid.cells(head_rows), head_rows, options.missing)
+    start = _start(file, head, options, like)
+    top = start.data if start.header is None else start.header
+    if top:
+        title = next(filter(None, head.cells[0]))
+        notes.append(f"Skipped {counted(top, 'row')} above the table, starting with {quoted(title)}.")
+    if start.data > top + 1:
+        units = listed(filter(None, head.cells[top + 1]), most=3)
+        notes.append(f"Skipped row {head_rows[top + 1] + 1}, a second header row: {units}.")
+
+    first = head_rows[start.data - 1] + 1 if start.header is not None else head_rows[start.data]
+    rows = occupied[occupied >= first]
+    written = [""] * filled.shape[1] if start.header is None else list(head.cells[start.header])
+    rows = _without_remarks(grid, rows, filled, head, written, notes)
+    width = int(grid.lengths[head_rows[top]])
+    if start.header is None and len(rows):
+        width = int(np.bincount(grid.lengths[rows]).argmax())
+    elif _has_row_names(grid, rows, filled, width):
+        written, width = ["", *written[:-1]], width + 1
+    rows = _without_uneven(file, grid, rows, filled, width, options, notes)
+    rows, padded = _with_empty(grid, rows, filled, first, like, notes)
+    if not len(rows):
+        raise InputError(f"{file} has a header but no rows. If its one row is data, pass --no-header.")
+
+    used = filled[rows].any(0)
+    if like is not None and (start.header is None or not _knows_names(head, start, like)):
+        names = _names_by_position(file, written[:width], used[:width], like, notes)
+    else:
+        names = _names(written[:width], used[:width], notes)
+    is_contiguous = rows[-1] - rows[0] + 1 == len(rows)
+    columns = {
+        name: column[rows[0] : rows[-1] + 1] if is_contiguous else column.take(rows)
+        for name, column in zip(names, grid.columns, strict=False)
+        if name
+    }
+    return Body(columns, rows + 1, start.header is not None, padded)
+
+
+def _start(file: str, head: Head, options: ReadOptions, like: Encoder | None) -> Start:
+    if options.skip_rows is not None and options.header is not None:
+        return Start(0, 1) if options.header else Start(None, 0)
+    if like is not None and options.header is not False:
+        named = find_names(head, like.layout.forms)
+        if named is not None and (like.layout.header or list(head.cells[named]) == list(like.layout.forms)):
+            has_units = named + 2 < len(head.cells) and head.is_wordy(named + 1) and head.typed.sum() > 1
+            return Start(named, named + 1 + has_units)
+        if not like.layout.header and not options.header and not head.misfits(0):
+            return Start(None, 0)
+    start = find_start(file, head, options.header)
+    if options.skip_rows is not None and start.header != 0:
+        return Start(None, 0) if start.header is None else Start(0, 1)
+    return start
+
+
+def _knows_names(head: Head, start: Start, like: Encoder) -> bool:
+    return like.layout.header or find_names(head, like.layout.forms) == start.header
+
+
+def _without_remarks(
+    grid: Grid, rows: np.ndarray, filled: np.ndarray, head: Head, names: list[str], notes: list[str]
+) -> np.ndarray:
+    """Without repeats of the header, comment lines, and the totals and footnotes under the table."""
+    lead = int(filled[rows].sum(0).astype(bool).argmax())
+    repeats = rows if any(names) else rows[:0]
+    for column, name in zip(grid.columns, names, strict=True):
+        if len(repeats):
+            repeats = repeats[pc.equal(column.take(repeats), name).to_numpy(zero_copy_only=False)]
+    if len(repeats) and head.width > 1:
+        notes.append(f"Left out {counted(len(repeats), 'repeat')} of the header, from row {repeats[0] + 1}.")
+        rows = np.setdiff1d(rows, repeats, assume_unique=True)
+    if head.width < 2:
+        return rows
+    is_comment = pc.starts_with(grid.columns[0], "#").to_numpy(zero_copy_only=False)
+    remarks = rows[is_comment[rows] & (grid.lengths[rows] != np.median(grid.lengths))].tolist()
+    tail = rows[-20:][1:]
+    for row, cells in zip(tail[::-1], grid.cells(tail)[::-1], strict=True):
+        text = next(filter(None, cells))
+        is_apart = not filled[tail[0] : row].any(1)[-4:].all() or grid.lengths[row] < head.width
+        is_words = re.search(r"[^\W\d]{3}|[-=]{3}", cells[lead]) and (head.typed[lead] or is_apart)
+        is_footnote = (
+            is_words and filled[row].sum() <= max(1, min(2, head.width / 2)) and not _has_number(cells)
+        )
+        is_total = _TOTAL.fullmatch(text) and pc.sum(pc.equal(grid.columns[lead], text)).as_py() <= 1
+        if not (is_footnote or is_total):
+            break
+        remarks.append(row)
+    if remarks:
+        text = next(filter(None, grid.cells(np.array([min(remarks)]))[0]))
+        notes.append(
+            f"Left out {counted(len(set(remarks)), 'row')} of remarks or totals, "
+            f"from row {min(remarks) + 1}: {quoted(text)}."
+        )
+    return rows[~np.isin(rows, remarks)]
+
+
+def _has_number(cells: np.ndarray) -> bool:
+    return any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells)
+
+
+def _has_row_names(grid: Grid, rows: np.ndarray, filled: np.ndarray, width: int) -> bool:
+    """R writes row names without a name for their column, so its header is one cell short."""
+    return bool(
+        len(rows)
+        and (grid.lengths[rows] == width + 1).all()
+        and filled[rows, width].any()
+        and len(grid.columns[0].take(rows).unique()) == len(rows)
+    )
+
+
+def _without_uneven(
+    file: str,
+    grid: Grid,
+    rows: np.ndarray,
+    filled: np.ndarray,
+    width: int,
+    options: ReadOptions,
+    notes: list[str],
+) -> np.ndarray:
+    needed = np.flatnonzero(filled[rows, :width].any(0)).max(initial=0) + 1
+    long, short = filled[rows, width:].any(1), grid.lengths[rows] < needed
+    uneven = rows[long | short]
+    if not len(uneven):
+        return rows
+    if options.skip_uneven_rows:
+        notes.append(f"Left out {counted(len(uneven), 'uneven row')}, from row {uneven[0] + 1}.")
+        return rows[~(long | short)]
+    # Where spaces separate, a gap shifts the cells after it, so a short row cannot be filled up.
+    if long.any() or grid.separator == " ":
+        row = rows[long][0] if long.any() else uneven[0]
+        last = int(np.flatnonzero(filled[row])[-1])
+        raise InputError(
+            f"{file}, row {row + 1}: {counted(last + 1, 'cell')} where the table has {width}; column "
+            f"{last + 1} holds {quoted(grid.columns[last][row])}. Put quotes around cells that contain "
+            "the separator, or pass --skip-uneven-rows (or --separator, if that is what is wrong)."
+        )
+    notes.append(
+        f"Found {counted(len(uneven), 'row')} with too few cells, from row {uneven[0] + 1}, "
+        "and took the last cells as missing; --skip-uneven-rows leaves such rows out."
+    )
+    return rows
+
+
+def _with_empty(
+    grid: Grid, rows: np.ndarray, filled: np.ndarray, first: int, like: Encoder | None, notes: list[str]
+) -> tuple[np.ndarray, bool]:
+    """Empty rows are spacing in a training file. In a file to predict on, they are rows with no values."""
+    empty = first + np.flatnonzero(~filled[first:].any(1))
+    if len(grid.columns) == 1:
+        empty = empty[(grid.lengths[empty] > 0) | (empty < rows.max(initial=0))]
+    else:
+        empty = empty[grid.lengths[empty] > 1]
+    if like is not None and not like.layout.padded:
+        return np.union1d(rows, empty), False
+    if len(empty):
+        notes.append(f"Left out {counted(len(empty), 'empty row')}.")
+    return rows, bool(len(empty))
+
+
+def _names(written: list[str], used: np.ndarray, notes: list[str]) -> list[str]:
+    """A name for each column, or "" for one that has neither a name nor values."""
+    if len(written) > 1:
+        written = [re.sub(r"^# +", "", written[0]), *written[1:]]
+    names = distinct_names(written)
+    if not any(written):
+        notes.append(f"Found no header, so the columns are named 1 to {len(names)}; --header overrides that.")
+    if renamed := [
+        new for old, new in zip(written, names, strict=True) if old and new.split() != old.split()
+    ]:
+        notes.append(f"Renamed columns whose names repeat: {listed(renamed)}.")
+    return [name if old or is_used else "" for name, old, is_used in zip(names, written, used, strict=True)]
+
+
+def _names_by_position(
+    file: str, written: list[str], used: np.ndarray, like: Encoder, notes: list[str]
+) -> list[str]:
+    """The training file's names for a file without them, which may lack the target."""
+    every = list(like.layout.forms)
+    seen = {*like.numeric, *like.categorical, *like.dropped}
+    width = len(written)
+    if not like.layout.header and every[-1].isdecimal() and width >= int(every[-1]):
+        return distinct_names([""] * width)
+    for names in (every, [name for name in every if name in seen]):
+        if len(names) in (width, np.flatnonzero(used).max(initial=0) + 1):
+            notes.append(f"Took the columns to be those of the training table, in order: {listed(names)}.")
+            return names
+    raise InputError(
+        f"{file} has {counted(width, 'column')} and none of the training table's names: {listed(every)}. "
+        "Give it a header with those names."
+    )

@@ -1,0 +1,262 @@
+"""`prepare`: a frame and the roles of its columns become the arrays that a study runs on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from losswright.errors import InputError
+from losswright.tables import advice, spellings
+from losswright.tables.columns import Context
+from losswright.tables.encoder import Encoder
+from losswright.tables.frames import as_frame, find_column
+from losswright.tables.layout import Form, Layout
+from losswright.tables.limits import MIN_ROWS, check_size
+from losswright.tables.phrases import counted, listed, quoted
+from losswright.tables.series import TEXT_KINDS, as_numbers, as_series, kind_of, type_series
+from losswright.tables.target import Label, Target, has_label
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The labelled rows of a table, as numbers. Every array has one entry for each of `rows`."""
+
+    features: np.ndarray | None
+    encoder: Encoder | None
+    target: Target
+    y: np.ndarray
+    rows: np.ndarray  # positions in the frame
+    sources: np.ndarray | None  # indices into source_names
+    source_names: tuple[str, ...]
+    groups: np.ndarray | None
+    time: np.ndarray | None
+    notes: tuple[str, ...]
+
+
+def prepare(
+    frame: Any,
+    *,
+    target: Any,
+    task: str | None = None,
+    order: Sequence[Label] | str | None = None,
+    source: Any = None,
+    group: Any = None,
+    time: Any = None,
+    drop: Sequence[str] | str = (),
+) -> Dataset:
+    """Encode a table for training, or refuse it with the reason.
+
+    `target`, `source`, `group` and `time` are each a column's name, or one value a row, matched by
+    position. With `frame=None`, for inputs that are no table, only those are prepared.
+
+    >>> data = prepare({"size": [0.5, 9.5] * 6, "kind": ["s", "l"] * 5 + ["s", None]}, target="kind")
+    >>> data.target.labels, data.features.shape
+    (('l', 's'), (11, 1))
+    """
+    frame = None if frame is None else as_frame(frame)
+    notes = [] if frame is None else list(frame.attrs.get("notes", ()))
+    given = {"target": target, "source": source, "group": group, "time": time}
+    roles = {role: _column(frame, value, role) for role, value in given.items() if value is not None}
+    if "target" not in roles:
+        raise InputError("Name the column to predict with --target.")
+    total = len(roles["target"] if frame is None else frame)
+    check_size("The table", total, 1)
+    for role, values in roles.items():
+        if len(values) != total:
+            raise InputError(f"The {role} has {counted(len(values), 'value')} for {counted(total, 'row')}.")
+    named = {role: str(roles[role].name) for role in roles if _is_name(given[role])}
+    if twice := [role for role in named if role != "target" and named[role] == named.get("target")]:
+        raise InputError(f"--{twice[0]} and --target both name {quoted(named['target'])}.")
+
+    rows = _labelled_rows(roles["target"], notes)
+    labels = _as_written(roles["target"], rows, frame if "target" in named else None)
+    _refuse_unlearnable(labels)
+    features = encoder = None
+    if frame is not None:
+        left_out = [find_column(frame, name, "--drop") for name in ([drop] if _is_name(drop) else drop or ())]
+        table = frame.drop(columns=list({*named.values(), *left_out}))
+        table = table if len(rows) == total else table.iloc[rows]
+        encoder = _fit_encoder(table, notes)
+        features = encoder.transform(table)
+    fitted = Target.fit(labels, features, task=task, order=order)
+    y = fitted.encode(labels)
+    _refuse_unlearnable(pd.Series(y, name=fitted.name), fitted)
+    notes += [_describe(fitted, guessed=task is None), *fitted.notes, *advice.rare_classes(fitted, y)]
+    if features is not None and encoder is not None:
+        notes += advice.review(features, encoder, fitted, y, is_timed="time" in roles)
+
+    kept = {role: values.iloc[rows] for role, values in roles.items()}
+    sources, source_names = _sources(kept["source"], notes) if "source" in kept else (None, ())
+    groups = _groups(kept["group"], notes) if "group" in kept else None
+    moments = _moments(kept["time"]) if "time" in kept else None
+    return Dataset(features, encoder, fitted, y, rows, sources, source_names, groups, moments, tuple(notes))
+
+
+def prepare_test(
+    frame: Any, dataset: Dataset, target: Any = None
+) -> tuple[np.ndarray | None, np.ndarray, list[str]]:
+    """The features, the encoded labels and notes, for a separate table to score on.
+
+    Rows with no label are left out; with `frame=None` they are refused, since the caller holds the inputs.
+    A class that training did not have gets the index -1.
+    """
+    frame = None if frame is None else as_frame(frame)
+    notes = [] if frame is None else list(frame.attrs.get("notes", ()))
+    fitted, encoder = dataset.target, dataset.encoder
+    labels = _column(frame, fitted.name if target is None else target, "target")
+    if frame is not None and len(labels) != len(frame):
+        raise InputError(f"The test target has {counted(len(labels), 'value')} for {len(frame):,} rows.")
+    form = encoder.layout.forms.get(fitted.name) if encoder else None
+    form = form or (Form("number") if fitted.task == "regression" else None)
+    if form and form.kind == "number":
+        context = Context(missing=encoder.layout.missing if encoder else ())
+        known = {"label": form} if fitted.task == "regression" or form.unit else {}
+        labels = type_series({"label": labels}, known, context)[0]["label"].rename(fitted.name)
+    rows = _labelled_rows(labels, notes)
+    if frame is None and len(rows) < len(labels):
+        raise InputError(f"The test target has no label in {counted(len(labels) - len(rows), 'row')}.")
+    labels = labels.iloc[rows]
+    y = fitted.encode(labels) if fitted.task == "regression" else fitted.locate(labels)
+    if fitted.task != "regression" and (y < 0).any():
+        unseen = listed(labels[y < 0].unique())
+        if (y < 0).all():
+            raise InputError(
+                f"The test labels ({unseen}) are none of those in training: {listed(fitted.labels)}."
+            )
+        notes.append(f"Training had no label {unseen}, which {counted((y < 0).sum(), 'test row')} hold.")
+    features = None if frame is None or encoder is None else encoder.transform(frame.iloc[rows])
+    return features, y, notes
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str | int)
+
+
+def _column(frame: pd.DataFrame | None, value: Any, role: str) -> pd.Series:
+    if not _is_name(value):
+        return as_series(value, role)
+    if frame is None:
+        raise InputError(f"There is no table to find {quoted(value)} in. Pass the {role} as one value a row.")
+    return as_series(frame[find_column(frame, value, f"--{role}")], role)
+
+
+def _labelled_rows(labels: pd.Series, notes: list[str]) -> np.ndarray:
+    rows = np.flatnonzero(has_label(labels))
+    if not len(rows):
+        raise InputError(f"The target {quoted(labels.name)} has no value in any row.")
+    if len(rows) < len(labels):
+        notes.append(f"Left out {counted(len(labels) - len(rows), 'row')} with no label.")
+    return rows
+
+
+def _as_written(labels: pd.Series, rows: np.ndarray, frame: pd.DataFrame | None) -> pd.Series:
+    """The labels of `rows`, without what typing did to them: 1.0 for 1 among gaps, or True for TRUE."""
+    kept = labels.iloc[rows].infer_objects()
+    if kept.dtype.kind == "f" and labels.hasnans and not (kept % 1).any() and kept.abs().max() < 2**53:
+        return kept.astype(np.int64)
+    form = None if frame is None else Layout.of(frame).forms.get(str(labels.name))
+    if (
+        kind_of(kept) == "boolean"
+        and form
+        and form.kind == "boolean"
+        and form.style not in ("", "False/True")
+    ):
+        return kept.map(dict(zip((False, True), form.style.split("/"), strict=True)))
+    return kept
+
+
+def _refuse_unlearnable(labels: pd.Series, target: Target | None = None) -> None:
+    name = quoted(labels.name)
+    if len(labels) < MIN_ROWS:
+        raise InputError(f"Too few rows: {len(labels)} with a label, and at least {MIN_ROWS} are needed.")
+    distinct = labels.nunique()
+    if distinct == 1:
+        only = labels.iloc[0] if target is None else target.decode(labels.iloc[:1])[0]
+        raise InputError(f"The target {name} has one class only, {quoted(only)}: there is nothing to learn.")
+    if target is not None and target.task == "classification" and distinct > 0.9 * len(labels):
+        raise InputError(
+            f"The target {name} has {distinct:,} classes in {len(labels):,} rows, so they hardly repeat. "
+            "Check --target, or pass --task regression if it is an amount."
+        )
+
+
+def _fit_encoder(table: pd.DataFrame, notes: list[str]) -> Encoder:
+    encoder = Encoder.fit(table)
+    if not encoder.columns and "row id" in encoder.dropped.values() and table.shape[1] == 1:
+        # A counter that is the only column was meant as the feature.
+        encoder = Encoder.fit(table, select=False)
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in encoder.dropped.items():
+        by_reason.setdefault(reason, []).append(name)
+    reasons = "; ".join(f"{listed(names, most=20)} ({reason})" for reason, names in by_reason.items())
+    if not encoder.columns:
+        raise InputError(
+            f"No column is left to learn from: {reasons}."
+            if reasons
+            else "The table has no column to learn from beside the target. If it should have, pass --separator."
+        )
+    notes += [*encoder.notes, *([f"Left out {reasons}."] if reasons else [])]
+    return encoder
+
+
+def _describe(target: Target, guessed: bool) -> str:
+    levels = f" ({listed(target.labels, most=6)})" if target.labels else ""
+    why = f", since {target.reason}; --task overrides that" if guessed else ""
+    return f"The task for {quoted(target.name)}{levels} is {target.task}{why}."
+
+
+def _codes(values: pd.Series, notes: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Each row's index into the sorted names, or -1. Stray spellings join the usual one."""
+    codes, written = spellings.factorize(values)
+    merged = spellings.strays(spellings.tally(codes, written)) if kind_of(values) == "text" else {}
+    if merged:
+        notes.append(f"In {quoted(values.name)}, joined {listed(merged)} to the usual spelling.")
+    names = sorted(set(written) - set(merged), key=float if kind_of(values) == "number" else None)
+    index = {name: position for position, name in enumerate(names)}
+    return np.array([*(index[merged.get(text, text)] for text in written), -1])[codes], names
+
+
+def _sources(values: pd.Series, notes: list[str]) -> tuple[np.ndarray, tuple[str, ...]]:
+    codes, names = _codes(values, notes)
+    if (gaps := codes < 0).any():
+        notes.append(f"Counted {counted(gaps.sum(), 'row')} with no source as the source '(missing)'.")
+        codes[gaps], names = len(names), [*names, "(missing)"]
+    if len(names) < 2:
+        raise InputError(
+            f"--source {quoted(values.name)} has one value only, so there are no sources to weigh."
+        )
+    return codes, tuple(names)
+
+
+def _groups(values: pd.Series, notes: list[str]) -> np.ndarray:
+    codes, names = _codes(values, notes)
+    if (gaps := codes < 0).any():
+        notes.append(f"Made a group of each row that has none ({gaps.sum():,}).")
+        codes[gaps] = len(names) + np.arange(gaps.sum())
+    if codes.max() == 0:
+        raise InputError(f"--group {quoted(values.name)} has one value only, so no group can be held out.")
+    return codes
+
+
+def _moments(values: pd.Series) -> np.ndarray:
+    name = str(values.name)
+    values = values.astype(object).infer_objects() if kind_of(values) == "verbatim" else values
+    typed, forms = type_series({name: values}, {}, Context())
+    if forms[name].kind in TEXT_KINDS:
+        # Periods such as 2024-Q1 or 2024W07 sort as text if the year leads and the width is fixed.
+        text = typed[name]
+        if not text.dropna().str.fullmatch(r"\d{4}\D{0,2}\d+|\d+").all() or text.str.len().nunique() > 1:
+            raise InputError(
+                f"--time {quoted(name)} must hold dates or numbers, not {listed(text.dropna()[:1])}."
+            )
+        typed[name] = text.rank(method="dense")
+    moments = as_numbers(typed[name])
+    if gaps := int((~np.isfinite(moments)).sum()):
+        raise InputError(
+            f"--time {quoted(name)} has no value in {counted(gaps, 'row')}. Fill or remove them."
+        )
+    if moments.min() == moments.max():
+        raise InputError(f"--time {quoted(name)} has one value only, so there are no later rows to test on.")
+    return moments

@@ -1,0 +1,111 @@
+"""Arrays, lists and DataFrames as one kind of frame, and its columns by name."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from losswright.errors import InputError
+from losswright.tables.phrases import listed, quoted
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """A frame with distinct text names and rows numbered from 0. `X` itself is never changed.
+
+    >>> list(as_frame([[1.5, "red"], [2.5, "blue"]]).columns)
+    ['1', '2']
+    """
+    if hasattr(X, "toarray"):
+        raise InputError("A sparse matrix is not supported. Pass X.toarray().")
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    is_records = isinstance(X, list) and X and isinstance(X[0], Mapping)
+    is_structured = isinstance(X, np.ndarray) and X.dtype.names
+    if isinstance(X, pd.DataFrame | pd.Series | Mapping) or is_records or is_structured:
+        frame = (X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)).reset_index(drop=True)
+    else:
+        frame = pd.DataFrame(_as_matrix(X), copy=False)
+    # pandas numbers an array's columns from 0: such a frame is that array.
+    unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+    frame.columns = distinct_names("" if unnamed else _flat(name) for name in frame.columns)
+    kinds = {dtype.kind for dtype in frame.dtypes}
+    if "c" in kinds:
+        raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
+    return frame.infer_objects() if "O" in kinds else frame
+
+
+def find_column(frame: pd.DataFrame, name: object, option: str = "--target") -> str:
+    """The frame's own spelling of a column name, whatever the letter case and spacing of `name`."""
+    names = [str(column) for column in frame.columns]
+    matches = matching_names(names, str(name))
+    if len(matches) > 1:
+        raise InputError(f"{option} {quoted(name)} could mean {listed(matches)}. Write it exactly.")
+    if not matches:
+        raise InputError(f"{option} {quoted(name)} is not a column. {suggestion(names, str(name))}")
+    return matches[0]
+
+
+def columns_of(frame: pd.DataFrame) -> dict[str, pd.Series]:
+    """The columns by name, without the attrs that pandas would copy for each of them."""
+    return dict(pd.DataFrame(frame).items())
+
+
+def matching_names(names: Iterable[str], name: str) -> list[str]:
+    names = list(names)
+    return [name] if name in names else [other for other in names if fold(other) == fold(name)]
+
+
+def suggestion(names: Iterable[str], name: str) -> str:
+    """The nearest name, if one is near, and what there is to choose from."""
+    by_fold = {fold(other): other for other in names}
+    near = difflib.get_close_matches(fold(name), by_fold, n=1)
+    near = near or [other for other in by_fold if len(name) > 2 and fold(name) in other]
+    guess = f"Did you mean {quoted(by_fold[near[0]])}? " if near else ""
+    return f"{guess}There are: {listed(by_fold.values(), most=20)}."
+
+
+def fold(text: str) -> str:
+    """Text without its differences of letter case, spacing and Unicode composition."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """Tidy names. A blank one becomes the column's number, and a repeated one gets a suffix.
+
+    >>> distinct_names([" a ", "", "a"])
+    ['a', '2', 'a.1']
+    """
+    tidy = [" ".join(name.split()) for name in names]
+    taken, repeats, result = set(tidy), dict[str, int](), []
+    for position, written in enumerate(tidy, start=1):
+        name = stem = written or str(position)
+        if not written or written in repeats:
+            while name in taken:
+                repeats[stem] = repeats.get(stem, 0) + 1
+                name = f"{stem}.{repeats[stem]}"
+        repeats.setdefault(written, 0)
+        taken.add(name)
+        result.append(name)
+    return result
+
+
+def _flat(name: object) -> str:
+    return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def _as_matrix(X: Any) -> np.ndarray:
+    if hasattr(X, "detach"):
+        X = X.detach().cpu().double()
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    # As objects, since numpy would turn every number into text for the sake of one word.
+    matrix = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"Expected a 2D table with rows of equal length, got shape {matrix.shape}. "
+            "Reshape your data to (rows, columns)."
+        )
+    return matrix

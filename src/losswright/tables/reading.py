@@ -1,0 +1,168 @@
+"""`read_table`: any common table file as a typed frame, with notes on how it was read."""
+
+import gzip
+import os
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from losswright.errors import InputError
+from losswright.reading_options import ReadOptions
+from losswright.tables import delimited, limits
+from losswright.tables.body import extract_body
+from losswright.tables.columns import Context, type_columns
+from losswright.tables.encoder import Encoder
+from losswright.tables.frames import as_frame, columns_of, find_column, fold
+from losswright.tables.grid import Grid
+from losswright.tables.layout import Form, Layout
+from losswright.tables.phrases import counted, listed
+from losswright.tables.series import type_series
+from losswright.tables.workbook import read_sheet
+
+_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_REMARKABLE_STYLES = {
+    ("number", ","): "a decimal comma",
+    ("date", "dmy"): "the day before the month",
+    ("date", "mdy"): "the month before the day",
+}
+
+
+def read_table(path: str | os.PathLike[str], *, like: Any = None, **options: Any) -> pd.DataFrame:
+    """Read delimited text (gzip too), a workbook or Parquet. `frame.attrs["notes"]` says how.
+
+    Args:
+        path: The file. Its format is told from its content.
+        like: The `Encoder` or `Dataset` of a training table. The file is then typed as that table was,
+            and keeps its rows with no values, so that predictions line up with it.
+        **options: The fields of `ReadOptions`.
+
+    Raises:
+        InputError: If the file cannot be read, or can be read in two ways. The message names the option.
+    """
+    encoder: Encoder | None = getattr(like, "encoder", like)
+    settings = _settings(ReadOptions(**options), encoder)
+    file, notes = Path(path).name, list[str]()
+    content = _content(Path(path), settings, encoder)
+    if isinstance(content, Grid):
+        description = content.description
+        frame, layout = _from_grid(file, content, settings, encoder, notes)
+    else:
+        description = "Parquet"
+        frame, layout = _from_typed(file, content, settings, encoder, notes)
+    for style, phrase in _REMARKABLE_STYLES.items():
+        if names := [name for name, form in layout.forms.items() if form[:2] == style]:
+            notes.append(f"Read {listed(names, most=4)} with {phrase}.")
+    size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+    frame.attrs = {"notes": [f"Read {size} from {file}: {description}.", *notes]}
+    layout.attach(frame)
+    return frame
+
+
+def _settings(options: ReadOptions, like: Encoder | None) -> ReadOptions:
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"--decimal takes '.' or ',', not {options.decimal!r}.")
+    if (options.skip_rows or 0) < 0:
+        raise InputError(f"--skip-rows cannot be negative, got {options.skip_rows}.")
+    missing = (*_several(options.missing), *(like.layout.missing if like else ()))
+    return replace(options, missing=tuple(dict.fromkeys(missing)), text=_several(options.text))
+
+
+def _several(values: Any) -> tuple[str, ...]:
+    return tuple(
+        str(value).strip()
+        for value in ([values] if pd.api.types.is_scalar(values) else values)
+        if value is not None
+    )
+
+
+def _content(path: Path, options: ReadOptions, like: Encoder | None) -> Grid | pd.DataFrame:
+    raw = _bytes(path)
+    if not raw:
+        raise InputError(f"{path.name} is empty.")
+    if raw.startswith(_WORKBOOKS):
+        return read_sheet(path.name, raw, options.sheet)
+    if raw.startswith(_PARQUET) and (raw.endswith(_PARQUET) or path.suffix == ".parquet"):
+        return _read_parquet(path.name, raw)
+    text, encoding = delimited.decode(path.name, raw, options.encoding)
+    del raw
+    if like is not None and len(like.columns) == 1 and not options.separator:
+        first_line = fold(text[:1000].partition("\n")[0]).strip('"')
+        if first_line == fold(like.columns[0].name):
+            options = replace(options, separator="none")
+    return delimited.split(path.name, text, encoding, options)
+
+
+def _bytes(path: Path) -> bytes:
+    too_large = InputError(
+        f"{path.name} holds more than the limit of {limits.MAX_BYTES:,} bytes. Use a sample of its rows."
+    )
+    try:
+        if path.expanduser().stat().st_size > limits.MAX_BYTES:
+            raise too_large
+        raw = path.expanduser().read_bytes()
+        if not raw.startswith(_GZIP):
+            return raw
+        # The size is measured in a pass of its own, which keeps nothing in memory.
+        with gzip.open(pa.BufferReader(raw)) as unpacked:
+            if unpacked.seek(limits.MAX_BYTES + 1) > limits.MAX_BYTES:
+                raise too_large
+        return gzip.decompress(raw)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _read_parquet(file: str, raw: bytes) -> pd.DataFrame:
+    try:
+        stored = parquet.ParquetFile(pa.BufferReader(raw))
+        limits.check_size(file, stored.metadata.num_rows, stored.metadata.num_columns)
+        frame = stored.read().to_pandas(date_as_object=False)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{file} is a damaged Parquet file ({error}).") from None
+    if frame.empty:
+        raise InputError(f"{file} is empty.")
+    return as_frame(frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame)
+
+
+def _from_grid(
+    file: str, grid: Grid, options: ReadOptions, like: Encoder | None, notes: list[str]
+) -> tuple[pd.DataFrame, Layout]:
+    body = extract_body(file, grid, options, like, notes)
+    grid.columns.clear()
+    favours_point = grid.separator not in (";", "\t")
+    context = Context(file, body.rows, options.missing, _styles(options), favours_point, notes)
+    columns, forms = type_columns(body.columns, _known(list(body.columns), options, like), context)
+    return pd.DataFrame(columns, copy=False), Layout(forms, body.header, options.missing, body.padded)
+
+
+def _from_typed(
+    file: str, frame: pd.DataFrame, options: ReadOptions, like: Encoder | None, notes: list[str]
+) -> tuple[pd.DataFrame, Layout]:
+    context = Context(file, None, options.missing, _styles(options), notes=notes)
+    columns, forms = type_series(columns_of(frame), _known(list(frame.columns), options, like), context)
+    return pd.DataFrame(columns, copy=False), Layout(forms, missing=options.missing)
+
+
+def _styles(options: ReadOptions) -> dict[str, str]:
+    order = None if options.day_first is None else "dmy" if options.day_first else "mdy"
+    return {kind: style for kind, style in (("number", options.decimal), ("date", order)) if style}
+
+
+def _known(names: list[str], options: ReadOptions, like: Encoder | None) -> dict[str, Form]:
+    """The forms that are given: by --text, or by the training table."""
+    if like is None:
+        empty = pd.DataFrame(columns=names)
+        return {find_column(empty, name, "--text"): Form("verbatim") for name in options.text}
+    # What the model does not use stays text, so that nothing in it can stop the reading.
+    used = {column.name for column in like.columns}
+    forms = {
+        name: form if name in used or form.kind == "verbatim" else Form("text")
+        for name, form in like.layout.forms.items()
+    }
+    forms |= dict.fromkeys(options.text, Form("verbatim"))
+    by_fold = {fold(name): form for name, form in forms.items()}
+    return {name: forms.get(name) or by_fold.get(fold(name), Form("text")) for name in names}

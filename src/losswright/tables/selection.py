@@ -1,0 +1,50 @@
+"""Which columns a network cannot learn from, and why."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from losswright.tables.limits import MAX_LEVELS
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
+_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|number|index|idx|row|key)\.?$|^unnamed: 0$|^#$")
+_CALENDAR_NAME = re.compile(r"(?i)(^|[\W_])(year|age)s?($|[\W_])")
+
+
+def objection_to_numbers(name: str, values: np.ndarray) -> str | None:
+    """Why a column of numbers is no feature, if it is none."""
+    present = values[np.isfinite(values)]
+    if not len(present):
+        return "empty"
+    if present.min() == present.max():
+        return "constant" if len(present) == len(values) else None
+    if len(present) < 5 or (present[:100] % 1).any():
+        return None
+    is_id, is_counter = _ID_NAME.search(name), _COUNTER_NAME.search(name)
+    counts_up = (np.diff(present) == 1).mean() >= 0.8
+    span = present.max() - present.min() + 1
+    could_be_shuffled = span == len(present) >= 30 and present.min() in (0, 1)
+    if not (is_id or is_counter or counts_up or could_be_shuffled):
+        return None
+    distinct = len(np.unique(present))
+    if is_id or is_counter:
+        is_row_id = distinct >= 0.9 * len(present) or (counts_up and distinct > 60)
+    else:
+        is_row_id = distinct == len(present) >= 10 and not _CALENDAR_NAME.search(name)
+    return "row id" if is_row_id else "id" if is_id and distinct > MAX_LEVELS else None
+
+
+def objection_to_text(name: str, counts: Mapping[str, int], rows: int) -> str | None:
+    """Why a column of text is no feature, if it is none. `counts` has the rows of each distinct value."""
+    present, distinct = sum(counts.values()), len(counts)
+    if distinct <= 1:
+        return "empty" if not distinct else "constant" if present == rows else None
+    sample = [text for text, _ in zip(counts, range(200), strict=False)]
+    words = np.mean([len(text.split()) for text in sample])
+    singles = sum(count == 1 for count in counts.values())
+    if distinct == present >= 10 or (distinct > 20 and distinct > present / 2):
+        return "free text" if words >= 2 else "row id" if distinct == rows else "values that seldom repeat"
+    if words >= 5 and singles >= max(3, distinct / 3):
+        return "free text"
+    return "id" if distinct > MAX_LEVELS and _ID_NAME.search(name) else None
