@@ -18,17 +18,23 @@ def joins_ranks(module: nn.Module, distributed: bool) -> bool:
     )
 
 
-def sum_over_ranks(local: Tensor) -> Tensor:
-    """The sum of every rank's tensor, for a loss that all ranks then compute alike.
+def weigh_for_ranks(tensor: Tensor) -> Tensor:
+    """The same value with the world size times its gradient, for the part of a loss that is this rank's.
 
-    DDP averages gradients, but those through this sum must add up, so they are scaled by the world size.
-    What reaches the loss by another way, such as a shared weight, is left as it is.
+    DDP averages the ranks' gradients, but those through a sum over ranks must add up.
     """
-    total = local.detach().clone(memory_format=torch.contiguous_format)
+    return tensor.detach() + dist.get_world_size() * (tensor - tensor.detach())
+
+
+def sums_over_ranks(*tensors: Tensor) -> list[Tensor]:
+    """Each tensor summed over the ranks, in one exchange, for a loss that all ranks then compute alike."""
+    local = torch.cat([tensor.flatten() for tensor in tensors])
+    total = local.detach().clone()
     dist.all_reduce(total)
-    if not local.requires_grad:
-        return total
-    return total + dist.get_world_size() * (local - local.detach())
+    if local.requires_grad:
+        total = total + weigh_for_ranks(local - local.detach())
+    parts = total.split([tensor.numel() for tensor in tensors])
+    return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
 
 def centre_over_ranks(rows: Tensor, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -39,13 +45,13 @@ def centre_over_ranks(rows: Tensor, kept: Tensor | None = None) -> tuple[Tensor,
     """
     sums = rows.detach().sum(0)
     count = sums.new_tensor(len(rows)) if kept is None else kept.sum().to(sums)
-    totals = sum_over_ranks(torch.cat([sums.flatten(), count[None]]))
-    return rows - totals[:-1].view_as(sums) / totals[-1].clamp(min=1), totals[-1]
+    sums, count = sums_over_ranks(sums, count)
+    return rows - sums / count.clamp(min=1), count
 
 
 def place_among_ranks(rows: Tensor) -> tuple[int, int]:
     """Where this rank's rows start in the joined batch, and that batch's length."""
     lengths = torch.zeros(dist.get_world_size(), dtype=torch.long, device=rows.device)
     lengths[dist.get_rank()] = len(rows)
-    every = sum_over_ranks(lengths).tolist()
+    every = sums_over_ranks(lengths)[0].tolist()
     return sum(every[: dist.get_rank()]), sum(every)

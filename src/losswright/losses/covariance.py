@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from losswright.losses._conventions import as_float64, at_least_float32, require, without_autocast
 from losswright.losses._moments import Gram, SecondMoments
-from losswright.losses._ranks import centre_over_ranks, joins_ranks, sum_over_ranks
+from losswright.losses._ranks import centre_over_ranks, joins_ranks, sums_over_ranks
 
 
 def covariance_loss(
@@ -212,7 +212,9 @@ def _penalty(
         if joined or len(target) > max(2 * (features.shape[1] + target.shape[1]), 128):
             moments = SecondMoments.apply(features, target, kept)
             if joined:
-                moments, count = _joined(moments, len(target) if kept is None else kept.sum())
+                count = moments.new_tensor(len(target)) if kept is None else kept.sum().to(moments)
+                moments, count = sums_over_ranks(moments, count)
+                count = count.detach().clamp(min=1)
             total, energy = _from_moments(moments, as_float64(weight))
         else:
             total, energy = _from_pairs(at_least_float32(features), target, weight.to(dtype), kept)
@@ -227,11 +229,6 @@ def _centred(target: Tensor, kept: Tensor | None, count: Tensor | int, joined: b
     # The mean's rounding error must not pass for the spread of a constant target, and be divided by.
     real = centred.abs() > 1e-14 * target.abs()
     return centred * (real if kept is None else real & kept)
-
-
-def _joined(moments: Tensor, count: Tensor | int) -> tuple[Tensor, Tensor]:
-    totals = sum_over_ranks(torch.cat([moments.flatten(), torch.as_tensor(count).to(moments)[None]]))
-    return totals[:-1].view_as(moments), totals[-1].detach().clamp(min=1)
 
 
 def _from_pairs(

@@ -1,0 +1,71 @@
+"""What the losses and the linear CCA of several views share: argument checks, centring and the ridge."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from losswright.losses._ranks import centre_over_ranks
+
+# Below this share of the mean variance, a ridge is lost in float64's rounding of a singular covariance.
+_LEAST_EPSILON = 1e-12
+_LEAST_RIDGE = 1e-30
+
+
+def check_views(views: Sequence[Tensor]) -> None:
+    """Check that each view is a float matrix with a row for each item."""
+    for number, view in enumerate(views, 1):
+        if not isinstance(view, Tensor):
+            raise ValueError(
+                f"h{number} must be a tensor, got {type(view).__name__}. Pass each view as an argument of "
+                "its own, and options by name."
+            )
+        if view.ndim != 2 or view.shape[1] == 0 or not view.is_floating_point():
+            raise ValueError(
+                f"h{number} must be floats of shape (rows, columns), got {view.dtype} of shape "
+                f"{tuple(view.shape)}. Flatten each item's embedding to one row."
+            )
+        if len(view) != len(views[0]):
+            raise ValueError(
+                f"h{number} must have {len(views[0])} rows, as h1 has, got {len(view)}. Row i of every view "
+                "must describe the same item."
+            )
+
+
+def check_epsilon(epsilon: float) -> None:
+    if not 0 <= epsilon < math.inf:
+        raise ValueError(f"epsilon must be finite and at least 0, got {epsilon}.")
+
+
+def views_and_option(arguments: Sequence[Any], option: Any) -> tuple[Sequence[Tensor], Any]:
+    """A number after the views is the first option, so that ``f(h1, h2, 10)`` reads as it looks."""
+    return (arguments[:-1], arguments[-1]) if isinstance(arguments[-1], Real) else (arguments, option)
+
+
+def answer_dtype(views: Sequence[Tensor]) -> torch.dtype:
+    """The views' common type, and at least float32."""
+    return torch.float64 if any(view.dtype == torch.float64 for view in views) else torch.float32
+
+
+def centre(rows: Tensor, joined: bool = False) -> tuple[Tensor, int]:
+    """The rows minus their mean, and their number. Both are those of all ranks if ``joined``."""
+    if joined:
+        rows, count = centre_over_ranks(rows)
+        # The second pass removes the first one's rounding error, so that a constant column is exactly zero.
+        return centre_over_ranks(rows)[0], int(count)
+    # Subtracting a row first has the same effect.
+    rows = rows - rows[:1]
+    return rows.sub_(rows.mean(0)), len(rows)
+
+
+def ridge_rate(epsilon: float, width: int) -> float:
+    """The ridge for each unit of a view's total variance."""
+    return max(epsilon, _LEAST_EPSILON) / width
+
+
+def ridge(total_variance: Tensor, epsilon: float, width: int) -> Tensor:
+    """``epsilon`` times the view's mean variance, and never zero."""
+    return total_variance * ridge_rate(epsilon, width) + _LEAST_RIDGE
