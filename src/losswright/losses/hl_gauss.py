@@ -12,11 +12,13 @@ from torch import Tensor
 
 from losswright.losses._conventions import Reduction
 from losswright.losses.label_diversity import BinnedLoss, Bins
-from losswright.losses.label_diversity.bins import Numbers, comparison_type
+from losswright.losses.label_diversity.bins import Numbers, check_range, comparison_type
 from losswright.losses.label_diversity.functions import (
     check_target,
     checked_classes,
     head_logits,
+    is_valid,
+    nan_unless,
     pool,
     reduce_targets,
 )
@@ -62,14 +64,9 @@ def hl_gauss_loss(
     >>> hl_gauss_loss(torch.zeros(1, 7), torch.tensor([2]), bins)
     tensor(1.9459)
     """
-    _check_one_head(bins)
-    check_target(input, target)
-    log_probabilities = head_logits(input, bins)[0].log_softmax(0)
-    count, dtype = bins.out_features, log_probabilities.dtype
-    borders = torch.arange(count + 1, dtype=dtype, device=input.device).view(-1, *[1] * target.ndim) - 0.5
-    below = torch.erf((borders - _position(target, bins).to(dtype)) / (sigma * math.sqrt(2)))
-    losses = ((below[:-1] - below[1:]) * log_probabilities).sum(0) / (below[-1] - below[0])
-    return reduce_targets(losses, target, bins, clamp, weight, ignore_index, reduction)
+    losses = _cross_entropies(input, target, bins, sigma)
+    losses = nan_unless(is_valid(target, bins, clamp, ignore_index), losses)
+    return reduce_targets(losses, target, bins, weight, ignore_index, reduction)
 
 
 def hl_gauss_probabilities(input: Tensor, bins: Bins, classes: Tensor | None = None) -> Tensor:
@@ -102,13 +99,26 @@ class HLGaussLoss(BinnedLoss):
     @classmethod
     def equal_width(cls, low: float, high: float, *, bins: int = 50, **options: Any) -> Self:
         """``bins`` bins of one width that cover the range, and the padding."""
+        check_range(low, high)
         edges = torch.linspace(low, high, bins + 1, dtype=torch.float64)
         return cls(hl_gauss_bins(Bins.from_edges([edges])), **options)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return hl_gauss_loss(input, target, self.bins, self.sigma, **self._checked_options(target))
+        bins = self.bins
+        return self._checked_reduction(_cross_entropies(input, target, bins, self.sigma), target, bins)
 
-    _probabilities = staticmethod(hl_gauss_probabilities)
+    def _probabilities(self, input: Tensor, bins: Bins, classes: Tensor | None) -> Tensor:
+        return hl_gauss_probabilities(input, bins, classes)
+
+
+def _cross_entropies(input: Tensor, target: Tensor, bins: Bins, sigma: float | Tensor) -> Tensor:
+    _check_one_head(bins)
+    check_target(input, target)
+    log_probabilities = head_logits(input, bins)[0].log_softmax(0)
+    count, dtype = bins.out_features, log_probabilities.dtype
+    borders = torch.arange(count + 1, dtype=dtype, device=input.device).view(-1, *[1] * target.ndim) - 0.5
+    below = torch.erf((borders - _position(target, bins).to(dtype)) / (sigma * math.sqrt(2)))
+    return ((below[:-1] - below[1:]) * log_probabilities).sum(0) / (below[-1] - below[0])
 
 
 def _position(target: Tensor, bins: Bins) -> Tensor:

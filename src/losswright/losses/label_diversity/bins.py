@@ -43,8 +43,8 @@ class Bins(NamedTuple):
         """Each head's bin for each target, ``(heads, *target.shape)``."""
         # Borders are rounded as the target was, so that a target on a border stays on it.
         target = target.to(comparison_type(target, self.edges))
-        each = target.reshape(1, -1).repeat(len(self.edges), 1)
-        return torch.searchsorted(self.edges.to(target.dtype), each).view(len(each), *target.shape)
+        edges = self.edges.to(target.dtype).view(*self.edges.shape, *[1] * target.ndim)
+        return (target > edges).sum(1, dtype=torch.int32).long()
 
     @staticmethod
     def for_classes(
@@ -53,15 +53,16 @@ class Bins(NamedTuple):
         """Heads that each merge neighbouring classes in another way. Classes may have any start and gaps.
 
         The borders between classes are dealt out at random, all equally often. ``bins=len(classes)``
-        gives one head with one bin a class. By default there are about 64 logits, or as many as it takes
-        to tell all classes apart.
+        gives one head with one bin a class. By default a head has 3 bins, or a tenth of the classes, and
+        there are up to 64 logits, or as many as it takes to tell all classes apart.
 
         >>> Bins.for_classes([1, 2, 3, 5], heads=3, bins=3).edges.sort(0).values.tolist()
         [[1.5, 2.5], [1.5, 4.0], [2.5, 4.0]]
         """
         levels = _classes(classes)
         borders = _midpoints(levels)
-        bins = min(max(3, math.ceil(len(levels) / 2)), 16) if bins is None else bins
+        if bins is None:
+            bins = 2 if len(levels) <= 3 else min(max(3, len(levels) // 10), 16)
         _at_least(2, bins=bins)
         bins = min(bins, len(levels))
         fewest = math.ceil(len(borders) / (bins - 1))
@@ -93,7 +94,7 @@ class Bins(NamedTuple):
         return _unbiased([borders[max(k - 1, 0) : k + 1] for k in range(num_classes)], levels, levels)
 
     @staticmethod
-    def from_quantiles(targets: Numbers, *, heads: int = 8, bins: int = 8) -> "Bins":
+    def from_quantiles(targets: Numbers, *, heads: int = 21, bins: int = 3) -> "Bins":
         """Bins that hold equal shares of ``targets``, each head shifted by ``1 / heads`` of a share.
 
         This suits skewed targets. The end bins are open, so later targets may lie beyond these. Tied
@@ -149,6 +150,12 @@ class Bins(NamedTuple):
 def comparison_type(target: Tensor, borders: Tensor) -> torch.dtype:
     """The type in which to compare: a floating-point target's own, but at least float32."""
     return torch.promote_types(target.dtype, torch.float32) if target.is_floating_point() else borders.dtype
+
+
+def check_range(low: float, high: float) -> None:
+    """Check the ends of a target's range."""
+    if not -math.inf < low < high < math.inf:
+        raise ValueError(f"low and high must be finite, with low below high, got {low} and {high}.")
 
 
 def _assemble(edges: list[Tensor], values: list[Tensor], span: Tensor) -> Bins:
@@ -238,8 +245,7 @@ def _heads(lists: Iterable[Numbers], name: str, least: int) -> list[Tensor]:
 
 
 def _check_grid(low: float, high: float, heads: int, bins: int) -> None:
-    if not -math.inf < low < high < math.inf:
-        raise ValueError(f"low and high must be finite, with low below high, got {low} and {high}.")
+    check_range(low, high)
     _at_least(1, heads=heads)
     _at_least(3, bins=bins)
 

@@ -8,6 +8,8 @@ from torch import Tensor
 from losswright.losses._conventions import Reduction, at_least_float32, reduce_rows, without_autocast
 from losswright.losses.label_diversity.bins import Bins, comparison_type
 
+ROUNDS = 16
+
 
 def label_diversity_loss(
     input: Tensor,
@@ -36,10 +38,8 @@ def label_diversity_loss(
     >>> label_diversity_loss(logits, torch.tensor([2]), bins)
     tensor(1.4979)
     """
-    check_target(input, target)
-    own = head_logits(input, bins).log_softmax(1).gather(1, bins.labels(target).unsqueeze(1))
-    losses = own.sum((0, 1)) / -len(own)
-    return reduce_targets(losses, target, bins, clamp, weight, ignore_index, reduction)
+    losses = nan_unless(is_valid(target, bins, clamp, ignore_index), cross_entropies(input, target, bins))
+    return reduce_targets(losses, target, bins, weight, ignore_index, reduction)
 
 
 def label_diversity_mean(input: Tensor, bins: Bins) -> Tensor:
@@ -64,8 +64,8 @@ def label_diversity_spread(input: Tensor, bins: Bins) -> Tensor:
 def label_diversity_median(input: Tensor, bins: Bins) -> Tensor:
     """The one of ``bins.levels`` that halves the probability, ``(N, *)``: the prediction for MAE.
 
-    Only the heads with a border between two levels say how likely the target is to lie below it. Unlike
-    the median of :func:`label_diversity_probabilities`, this is not pulled inwards by wide end bins.
+    Only the heads with a border between two levels say how likely the target is to lie below it. So
+    wide end bins do not pull it inwards.
     """
     labels = bins.labels(bins.levels)
     divides = labels[:, 1:] != labels[:, :-1]
@@ -80,23 +80,46 @@ def label_diversity_median(input: Tensor, bins: Bins) -> Tensor:
     return bins.levels.to(lean_above.dtype)[index]
 
 
-def label_diversity_probabilities(input: Tensor, bins: Bins, classes: Tensor | None = None) -> Tensor:
+def label_diversity_probabilities(
+    input: Tensor, bins: Bins, classes: Tensor | None = None, *, rounds: int = ROUNDS
+) -> Tensor:
     """A probability for each of ``classes`` (by default ``bins.levels``), ``(N, len(classes), *)``.
 
-    Each bin shares its probability equally among the classes in it, and the heads are averaged.
+    In one round, which is the paper's rule, each bin shares its probability equally among its classes and
+    the heads are averaged. That smears wide bins over classes which the other heads rule out, so each
+    further round shares in proportion to the last one's result: expectation-maximisation towards the one
+    distribution that best explains all heads.
 
     >>> bins = Bins.from_centres([[0, 2, 4], [1, 3, 4]])
     >>> logits = torch.tensor([[0.2, 0.5, 0.3, 0.1, 0.6, 0.3]]).log()
-    >>> label_diversity_probabilities(logits, bins, torch.arange(5))
+    >>> label_diversity_probabilities(logits, bins, torch.arange(5), rounds=1)
     tensor([[0.0667, 0.0667, 0.1417, 0.4250, 0.3000]])
     """
+    if rounds < 1:
+        raise ValueError(f"rounds must be at least 1, got {rounds}.")
+    of_bins = head_logits(input, bins).softmax(1).flatten(2).flatten(0, 1)
     labels = bins.labels(checked_classes(classes, bins))
     position = torch.arange(bins.values.shape[1], device=labels.device).unsqueeze(1)
-    holds = (position == labels.unsqueeze(1)).to(at_least_float32(input).dtype)
-    mass = pool(input, bins, holds / holds.sum(2, keepdim=True).clamp(min=1))
-    # Bins that hold none of the classes may have taken all the probability.
-    mass = mass + torch.finfo(mass.dtype).tiny
-    return mass / mass.sum(1, keepdim=True)
+    holds = (position == labels.unsqueeze(1)).flatten(0, 1).to(of_bins.dtype)
+    mass = torch.ones_like(holds[:1].T)
+    with without_autocast(input):
+        for _ in range(rounds if len(labels) > 1 else 1):
+            # The floors cover bins without a class, and keep clear of slow subnormal numbers.
+            mass = (mass * (holds.T @ (of_bins / (holds @ mass).clamp(min=1e-18)))).clamp(min=1e-18)
+    return (mass / mass.sum(0)).view(len(mass), len(input), *input.shape[2:]).movedim(0, 1)
+
+
+def cross_entropies(input: Tensor, target: Tensor, bins: Bins) -> Tensor:
+    """Each row's loss."""
+    check_target(input, target)
+    logits, labels = head_logits(input, bins), bins.labels(target).unsqueeze(1)
+    heads, size = bins.values.shape
+    # A softmax along a head is several times slower than one across the rows, until the head fills a
+    # vector register. From there on it wins, since it needs no transposed copy.
+    if size >= 16 and input.ndim == 2 and logits.stride(1) == 1:
+        own = logits.permute(2, 0, 1).log_softmax(2).gather(2, labels.permute(2, 0, 1))
+        return own.sum((1, 2)) / -heads
+    return logits.log_softmax(1).gather(1, labels).sum((0, 1)) / -heads
 
 
 def head_logits(input: Tensor, bins: Bins) -> Tensor:
@@ -106,7 +129,6 @@ def head_logits(input: Tensor, bins: Bins) -> Tensor:
             f"input must be floating-point logits of shape (rows, {bins.out_features}), got {input.dtype} "
             f"of shape {tuple(input.shape)}. End the network with nn.Linear(hidden, loss.out_features)."
         )
-    # Heads are short, so a softmax vectorises far better across rows than along a head.
     logits = at_least_float32(input).movedim(1, 0)
     if bins.out_features < bins.values.numel():
         padded = logits.new_full((bins.values.numel(), *logits.shape[1:]), -math.inf)
@@ -141,31 +163,29 @@ def check_target(input: Tensor, target: Tensor) -> None:
         )
 
 
-def is_valid(target: Tensor, bins: Bins, clamp: bool) -> Tensor:
-    """Where the target is finite and, unless it is to be clamped, within the limits."""
-    low, high = bins.limits.to(target.dtype) if target.is_floating_point() else bins.limits
-    target = target.to(low.dtype)
-    return target - (target if clamp else target.clamp(low, high)) == 0
+def is_valid(target: Tensor, bins: Bins, clamp: bool, ignore_index: float | None) -> Tensor:
+    """Where the target is ignored, or finite and, unless it is to be clamped, within the limits."""
+    low, high = (bins.limits.to(target.dtype) if target.is_floating_point() else bins.limits).unbind()
+    value = target.to(low.dtype)
+    valid = value - (value if clamp else value.clamp(low, high)) == 0
+    return valid if ignore_index is None else valid | _is_ignored(target, ignore_index)
 
 
-def is_ignored(target: Tensor, ignore_index: float) -> Tensor:
-    """Where the target is ``ignore_index``, which may be NaN."""
-    if math.isnan(ignore_index):
-        return target.isnan()
-    return (target if target.is_floating_point() else target.long()) == ignore_index
+def nan_unless(valid: Tensor, losses: Tensor) -> Tensor:
+    """Nothing can raise under ``vmap``, so a bad target spoils its row's loss and gradient instead."""
+    return losses * torch.where(valid, 1.0, math.nan)
 
 
 def reduce_targets(
     losses: Tensor,
     target: Tensor,
     bins: Bins,
-    clamp: bool,
     weight: Tensor | None,
     ignore_index: float | None,
     reduction: Reduction,
 ) -> Tensor:
-    """Weigh and reduce the rows' losses. Nothing can raise under ``vmap``, so a bad target gives NaN."""
-    valid, shares = is_valid(target, bins, clamp), None
+    """Weigh and reduce the rows' losses."""
+    shares = None
     if weight is not None:
         if weight.shape != bins.levels.shape:
             raise ValueError(
@@ -176,10 +196,17 @@ def reduce_targets(
         borders = ((bins.levels[:-1] + bins.levels[1:]) / 2).to(dtype)
         shares = weight[torch.searchsorted(borders, target.to(dtype).contiguous())]
     if ignore_index is not None:
-        ignored = is_ignored(target, ignore_index)
-        losses, valid = losses.masked_fill(ignored, 0), valid | ignored
+        ignored = _is_ignored(target, ignore_index)
+        losses = losses.masked_fill(ignored, 0)
         shares = ~ignored if shares is None else shares * ~ignored
-    return reduce_rows(losses * torch.where(valid, 1.0, math.nan), reduction, shares)
+    return reduce_rows(losses, reduction, shares)
+
+
+def _is_ignored(target: Tensor, ignore_index: float) -> Tensor:
+    """Where the target is ``ignore_index``, which may be NaN."""
+    if math.isnan(ignore_index):
+        return target.isnan()
+    return (target if target.is_floating_point() else target.long()) == ignore_index
 
 
 def _head_means(input: Tensor, bins: Bins) -> Tensor:

@@ -1,5 +1,6 @@
 """Label diversity as a Module."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self
 
@@ -9,17 +10,20 @@ from torch import Tensor, nn
 from losswright.losses._conventions import Reduction, keeping_precision, require
 from losswright.losses.label_diversity.bins import Bins, Numbers
 from losswright.losses.label_diversity.functions import (
-    is_ignored,
+    ROUNDS,
+    cross_entropies,
     is_valid,
-    label_diversity_loss,
     label_diversity_mean,
     label_diversity_median,
     label_diversity_probabilities,
     label_diversity_spread,
+    reduce_targets,
 )
 
+_AS_PUBLISHED: dict[str, Any] = {"rounds": 1}
 
-class BinnedLoss(nn.Module):
+
+class BinnedLoss(nn.Module, ABC):
     """What losses over :class:`Bins` share: the bins as buffers, the check of targets, and decoding."""
 
     weight: Tensor | None
@@ -68,18 +72,17 @@ class BinnedLoss(nn.Module):
             classes = torch.as_tensor(classes, dtype=bins.levels.dtype, device=input.device)
         return self._probabilities(input, bins, classes)
 
-    _probabilities = staticmethod(label_diversity_probabilities)
+    @abstractmethod
+    def _probabilities(self, input: Tensor, bins: Bins, classes: Tensor | None) -> Tensor: ...
 
-    def _checked_options(self, target: Tensor) -> dict[str, Any]:
-        valid = is_valid(target, self.bins, self.clamp)
-        if self.ignore_index is not None:
-            valid = valid | is_ignored(target, self.ignore_index)
-        message = (
+    def _checked_reduction(self, losses: Tensor, target: Tensor, bins: Bins) -> Tensor:
+        require(
+            is_valid(target, bins, self.clamp, self.ignore_index),
             "target must be finite and within the bins' range (the loss's .limits): widen the bins, "
-            "pass clamp=True, or set ignore_index."
+            "pass clamp=True, or set ignore_index.",
+            target,
         )
-        require(valid, message, target)
-        return {name: getattr(self, name) for name in ("clamp", "weight", "ignore_index", "reduction")}
+        return reduce_targets(losses, target, bins, self.weight, self.ignore_index, self.reduction)
 
     @classmethod
     def _over_classes(cls, bins: Bins, options: dict[str, Any]) -> Self:
@@ -97,6 +100,8 @@ class LabelDiversityLoss(BinnedLoss):
 
     Takes one ascending list of centres a head, or :class:`Bins`. The other constructors are those of
     :class:`Bins`, and take these options too. A target that is NaN or out of range is an error.
+    ``rounds`` is that of :func:`label_diversity_probabilities`: by default 16 for :meth:`for_classes`,
+    :meth:`from_quantiles` and ``Bins``, and the paper's 1 for the paper's schemes.
 
     >>> loss = LabelDiversityLoss.for_classes([1, 2, 3, 4, 5])
     >>> logits = torch.zeros(2, loss.out_features)
@@ -110,6 +115,7 @@ class LabelDiversityLoss(BinnedLoss):
         self,
         centres: Iterable[Numbers] | Bins,
         *,
+        rounds: int | None = None,
         clamp: bool = False,
         weight: Tensor | None = None,
         ignore_index: float | None = None,
@@ -117,6 +123,7 @@ class LabelDiversityLoss(BinnedLoss):
     ) -> None:
         bins = centres if isinstance(centres, Bins) else Bins.from_centres(centres)
         super().__init__(bins, clamp=clamp, weight=weight, ignore_index=ignore_index, reduction=reduction)
+        self.rounds = rounds if rounds is not None else ROUNDS if isinstance(centres, Bins) else 1
 
     @classmethod
     def for_classes(
@@ -134,33 +141,37 @@ class LabelDiversityLoss(BinnedLoss):
     @classmethod
     def one_against_sides(cls, num_classes: int, **options: Any) -> Self:
         """For the classes ``0..num_classes - 1``: see :meth:`Bins.one_against_sides`."""
-        return cls._over_classes(Bins.one_against_sides(num_classes), options)
+        return cls._over_classes(Bins.one_against_sides(num_classes), _AS_PUBLISHED | options)
 
     @classmethod
-    def from_quantiles(cls, targets: Numbers, *, heads: int = 8, bins: int = 8, **options: Any) -> Self:
+    def from_quantiles(cls, targets: Numbers, *, heads: int = 21, bins: int = 3, **options: Any) -> Self:
         """For a continuous target, skewed or not: see :meth:`Bins.from_quantiles`."""
         return cls(Bins.from_quantiles(targets, heads=heads, bins=bins), **options)
 
     @classmethod
     def from_edges(cls, edges: Iterable[Numbers], **options: Any) -> Self:
         """For brackets of your own: see :meth:`Bins.from_edges`."""
-        return cls(Bins.from_edges(edges), **options)
+        return cls(Bins.from_edges(edges), **_AS_PUBLISHED | options)
 
     @classmethod
     def random(
         cls, low: float, high: float, *, heads: int = 30, bins: int = 10, seed: int = 0, **options: Any
     ) -> Self:
         """The paper's random bins: see :meth:`Bins.random`."""
-        return cls(Bins.random(low, high, heads=heads, bins=bins, seed=seed), **options)
+        return cls(Bins.random(low, high, heads=heads, bins=bins, seed=seed), **_AS_PUBLISHED | options)
 
     @classmethod
     def equal_width(cls, low: float, high: float, *, heads: int = 5, bins: int = 8, **options: Any) -> Self:
         """The paper's overlapping bins of one width: see :meth:`Bins.equal_width`."""
-        return cls(Bins.equal_width(low, high, heads=heads, bins=bins), **options)
+        return cls(Bins.equal_width(low, high, heads=heads, bins=bins), **_AS_PUBLISHED | options)
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return label_diversity_loss(input, target, self.bins, **self._checked_options(target))
+        bins = self.bins
+        return self._checked_reduction(cross_entropies(input, target, bins), target, bins)
 
     def spread(self, input: Tensor) -> Tensor:
         """How much the heads disagree: see :func:`label_diversity_spread`."""
         return label_diversity_spread(input, self.bins.to(input.device))
+
+    def _probabilities(self, input: Tensor, bins: Bins, classes: Tensor | None) -> Tensor:
+        return label_diversity_probabilities(input, bins, classes, rounds=self.rounds)
