@@ -50,7 +50,7 @@ class STGCN(nn.Module):
             ]
         )
         self.collapse = _Temporal(features, features, span=4, gated=True)
-        self.norm = nn.LayerNorm((self.sensors, features))
+        self.norm = nn.LayerNorm([self.sensors, features])
         self.basis = nn.Linear(features, features)
         self.head = nn.Linear(features, 1, bias=False)
         self.sensor_bias = nn.Parameter(torch.zeros(self.sensors, 1))
@@ -115,7 +115,7 @@ class _Block(nn.Module):
         self.before = _Temporal(inputs, middle, gated=True)
         self.graph = TimeConv(3 * middle, middle)
         self.after = _Temporal(middle, outputs, gated=False)
-        self.norm = nn.LayerNorm((sensors, outputs))
+        self.norm = nn.LayerNorm([sensors, outputs])
 
     def forward(self, x: Tensor, chebyshev: Tensor) -> Tensor:
         x = self.before(x)
