@@ -53,6 +53,7 @@ def run_rank(rank, folder):
         # A group for each case, so that a rank that fails cannot leave the next case out of step.
         store = (folder / f"{case.name}.store").as_uri()
         dist.init_process_group("gloo", store, timedelta(minutes=2), WORLD, rank)
+        dist.barrier()  # or a quick case would hang up while the other rank is still connecting
         try:
             outcome = run_together(case, rank)
         except Exception:
