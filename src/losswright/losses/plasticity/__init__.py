@@ -5,7 +5,14 @@ Capstick, Palermo, Cui and Barnaghi, "Training Neural Networks on Data Sources w
 that are merely hard.
 """
 
-from losswright.losses.plasticity.evidence import class_surprise, score_surprise, value_strata, value_surprise
+from losswright.losses.plasticity.evidence import (
+    ClassEvidence,
+    ValueEvidence,
+    class_surprise,
+    score_surprise,
+    value_strata,
+    value_surprise,
+)
 from losswright.losses.plasticity.published import (
     LossAdaptedPlasticity,
     PlasticityState,
@@ -16,10 +23,12 @@ from losswright.losses.plasticity.safe import LAPState, lap_state, lap_step, lap
 from losswright.losses.plasticity.wrapper import LAPLoss
 
 __all__ = [
+    "ClassEvidence",
     "LAPLoss",
     "LAPState",
     "LossAdaptedPlasticity",
     "PlasticityState",
+    "ValueEvidence",
     "class_surprise",
     "lap_state",
     "lap_step",

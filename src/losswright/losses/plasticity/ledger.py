@@ -28,6 +28,7 @@ class Ledger(nn.Module):
     def __init__(self, empty: Any, sources: Iterable[Any] | None, trusted: Iterable[Any] | None) -> None:
         super().__init__()
         self._state_type = type(empty)
+        self._shapes = {name: tensor.shape for name, tensor in empty._asdict().items()} | {"totals": (2, 0)}
         for name, tensor in empty._asdict().items():
             self.register_buffer(name, tensor)
         self.register_buffer("totals", torch.zeros(2, 0, dtype=torch.float64))
@@ -119,7 +120,7 @@ class Ledger(nn.Module):
         for source in ids:
             if self._slots.setdefault(_key(source), len(self.ids)) == len(self.ids):
                 self.ids.append(source)
-        for name in (*self._state_type._fields, "totals"):
+        for name in self._shapes:
             if (buffer := getattr(self, name)).ndim:
                 setattr(self, name, nn.functional.pad(buffer, (0, len(self.ids) - buffer.shape[-1])))
         if self._trusted:
@@ -139,11 +140,11 @@ class Ledger(nn.Module):
         self._admit([*json.loads(bytes(state.tolist())), *(self._declared or [])])
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        # The saved state decides the number of sources, and any size not known yet. Others must match.
-        for name, buffer in list(self.named_buffers()):
-            if buffer.ndim and (saved := state_dict.get(prefix + name)) is not None:
-                sizes = [mine or theirs for mine, theirs in zip(buffer.shape[:-1], saved.shape, strict=False)]
-                setattr(self, name, buffer.new_zeros(*sizes, saved.shape[-1]))
+        # The saved state decides the sizes that start at 0, such as the number of sources. Others must match.
+        for name, shape in self._shapes.items():
+            if (saved := state_dict.get(prefix + name)) is not None:
+                sizes = [mine or theirs for mine, theirs in zip(shape, saved.shape, strict=False)]
+                setattr(self, name, getattr(self, name).new_zeros(sizes))
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:

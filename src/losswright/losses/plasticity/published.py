@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from losswright.losses._conventions import at_least_float32, is_learning
 from losswright.losses._ranks import joins_ranks, sums_over_ranks
 from losswright.losses.plasticity.ledger import Ledger, SourceIds
-from losswright.losses.plasticity.rows import check_pace, finite_part, spread_over, sum_by, weight_curve
+from losswright.losses.plasticity.rows import check_pace, spread_over, totals_by, weight_curve
 
 
 class PlasticityState(NamedTuple):
@@ -65,7 +65,7 @@ def loss_adapted_plasticity(
     """
     losses, rate = _checked(losses), depression_strength * discrete_amount
     sources = spread_over(sources, losses)
-    sums = _sums(losses, sources, state)
+    sums = totals_by(sources, losses, len(state.counter))
     state = _advance(state, sums, trusted, warmup_iters, rate, leniency)
     return losses * weight_curve(rate * state.counter).to(losses).gather(0, sources).view_as(losses), state
 
@@ -127,7 +127,7 @@ class LossAdaptedPlasticity(nn.Module):
         if self.follows_losses:
             ledger.follow(losses)
         slots, state = ledger.enrol(sources, losses, shared), ledger.state
-        sums = _sums(losses, slots, state)
+        sums = totals_by(slots, losses, len(ledger.ids))
         sums = sums_over_ranks(sums)[0] if shared else sums
         rate = self.depression_strength * self.discrete_amount
         state = _advance(state, sums, ledger.trusted, self.warmup_iters, rate, self.leniency)
@@ -167,12 +167,6 @@ def _checked(losses: Tensor) -> Tensor:
             f"{tuple(losses.shape)}. Compute them with reduction='none'."
         )
     return at_least_float32(losses)
-
-
-def _sums(losses: Tensor, sources: Tensor, state: PlasticityState) -> Tensor:
-    """Each source's number of finite losses and their sum, ``(2, S)``."""
-    columns = torch.stack(finite_part(losses.detach().to(state.counter.device)))
-    return sum_by(sources, columns.double(), len(state.counter))
 
 
 def _advance(

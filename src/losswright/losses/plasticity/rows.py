@@ -1,9 +1,12 @@
 """What both rules do with a batch: line ids up with values, sum by id, and turn depression into weight."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
+
+Pool = Callable[..., list[Tensor]]
 
 
 def spread_over(ids: Tensor, values: Tensor, name: str = "sources") -> Tensor:
@@ -33,6 +36,11 @@ def finite_part(values: Tensor) -> tuple[Tensor, Tensor]:
 def sum_by(ids: Tensor, columns: Tensor, size: int, start: float = 0) -> Tensor:
     """Add the columns of ``(C, N)`` that share an id, giving ``(C, size)``."""
     return columns.new_full((len(columns), size), start).scatter_add(1, ids.expand_as(columns), columns)
+
+
+def totals_by(ids: Tensor, losses: Tensor, size: int) -> Tensor:
+    """Each id's number of finite losses and their sum, ``(2, size)``, in float64 on the ids' device."""
+    return sum_by(ids, torch.stack(finite_part(losses.detach().to(ids.device))).double(), size)
 
 
 def weight_curve(depression: Tensor) -> Tensor:

@@ -1,22 +1,21 @@
 """The safe rule as pure functions: the published counter and weight curve, on fairer evidence."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from losswright.losses._conventions import without_autocast
-from losswright.losses.plasticity.rows import check_pace, finite_part, spread_over, sum_by, weight_curve
+from losswright.losses.plasticity.blame import blame
+from losswright.losses.plasticity.evidence import ClassEvidence, Evidence, ValueEvidence
+from losswright.losses.plasticity.rows import Pool, check_pace, finite_part, spread_over, sum_by, weight_curve
 
 # The weight stops falling at 0.0005, so that a mended source recovers.
 _DEEPEST = 4.5
 # In nats. One absurd row must not decide a source's fate.
 _LARGEST_EVIDENCE = 10.0
-# In nats. Once the peers' rows are learnt by heart their spread vanishes, and any source would stand out.
-_SMALLEST_SPREAD = 0.2
-# Standard errors by which the excess must clear the threshold, for sources that bring few rows.
-_DOUBT = 1.0
+# In standard deviations of the target, for predictions.
+_FURTHEST = 10.0
 # Keeps decaying sums off denormal numbers, which are slow, and divisors off zero.
 _TINY = 1e-20
 
@@ -28,6 +27,8 @@ class LAPState(NamedTuple):
     """``(2, K, S)``: the rows and their summed evidence, decayed at every call."""
     record: Tensor
     """``(4, S)``: rows and sums of evidence, its square and its excess, decayed when the source appears."""
+    outputs: Tensor
+    """``(2, K, S)``: sums of logits and residuals, or of predictions and their squares, decayed likewise."""
     visits: Tensor
     """``(S,)``: the calls in which the source appeared."""
     depression: Tensor
@@ -37,13 +38,20 @@ class LAPState(NamedTuple):
     calls: Tensor
 
 
-def lap_state(num_sources: int, num_strata: int, *, device: torch.device | str | None = None) -> LAPState:
-    """The state before any call. A stratum is a class, or a bin of the target."""
+def lap_state(
+    num_sources: int,
+    num_strata: int,
+    *,
+    device: torch.device | str | None = None,
+    dtype: torch.dtype = torch.float32,
+) -> LAPState:
+    """The state before any call. A stratum is a class; regression has one."""
     return LAPState(
-        cells=torch.zeros(2, num_strata, num_sources, device=device, dtype=torch.float32),
-        record=torch.zeros(4, num_sources, device=device, dtype=torch.float32),
-        visits=torch.zeros(num_sources, device=device, dtype=torch.float32),
-        depression=torch.zeros(num_sources, device=device, dtype=torch.float32),
+        cells=torch.zeros(2, num_strata, num_sources, device=device, dtype=dtype),
+        record=torch.zeros(4, num_sources, device=device, dtype=dtype),
+        outputs=torch.zeros(2, num_strata, num_sources, device=device, dtype=dtype),
+        visits=torch.zeros(num_sources, device=device, dtype=dtype),
+        depression=torch.zeros(num_sources, device=device, dtype=dtype),
         judged=torch.zeros(num_sources, device=device, dtype=torch.bool),
         calls=torch.zeros((), device=device, dtype=torch.int64),
     )
@@ -56,28 +64,30 @@ def lap_weights(state: LAPState) -> Tensor:
 
 def lap_step(
     state: LAPState,
-    evidence: Tensor,
+    evidence: Evidence,
     sources: Tensor,
-    strata: Tensor,
+    strata: Tensor | None = None,
     *,
     trusted: Tensor | None = None,
     history_length: int = 50,
     warmup_iters: int = 100,
     discrete_amount: float | Tensor = 0.005,
     leniency: float = 0.5,
-    pool: Callable[..., list[Tensor]] | None = None,
+    pool: Pool | None = None,
 ) -> tuple[Tensor, LAPState]:
-    """Weigh one batch: the rows' weights, shaped like ``evidence``, and the next state.
+    """Weigh one batch: the rows' weights, shaped like the surprise, and the next state.
 
-    A row's excess is its evidence minus the mean of the other sources' rows in its stratum, among which it
+    A row's excess is its surprise minus the mean of the other sources' rows in its stratum, among which it
     counts itself once. A source is judged once it has appeared in ``history_length`` calls. From then on each
-    appearance deepens its depression by ``discrete_amount`` if its mean excess, less one standard error, is
-    above ``leniency`` times the other sources' standard deviation per row, and eases it otherwise.
+    appearance deepens its depression by ``discrete_amount`` if its mean excess, less what :func:`blame`
+    excuses, is above a threshold, and eases it otherwise. The threshold is ``leniency`` times the other
+    sources' standard deviation per row; in regression, times the error that their predictions remove.
 
     Args:
-        evidence: ``(N, *)``, in nats, as from :func:`class_surprise`. NaN leaves a row out of the state.
-        sources: indices in ``0..S-1``, ``(N,)`` or shaped like ``evidence``.
-        strata: indices in ``0..K-1``, likewise.
+        evidence: from :func:`class_surprise` or :func:`value_surprise`, or a surprise of your own in nats,
+            ``(N, *)``. A NaN surprise leaves its row out of the state.
+        sources: indices in ``0..S-1``, ``(N,)`` or shaped like the surprise.
+        strata: indices in ``0..K-1``, likewise. ``None``, as in regression, is one stratum.
         trusted: ``(S,)`` booleans, true for sources held at weight 1.
         warmup_iters: the calls before any source is judged.
         discrete_amount: one number, or ``(S,)``. The weight is 0.42 after ``1 / discrete_amount`` net steps.
@@ -96,10 +106,13 @@ def lap_step(
             f"trusted must be {num_sources} booleans, one a source, got {trusted.dtype} of shape "
             f"{tuple(trusted.shape)}."
         )
-    sources, strata = spread_over(sources, evidence), spread_over(strata, evidence, "strata")
-    counted, values = finite_part(evidence.detach().to(state.cells.dtype))
+    surprise = evidence if isinstance(evidence, Tensor) else evidence.surprise
+    sources = spread_over(sources, surprise)
+    strata = torch.zeros_like(sources) if strata is None else spread_over(strata, surprise, "strata")
+    weights = lap_weights(state)
+    counted, values = finite_part(surprise.detach().to(weights.dtype))
     values = values.clamp(-_LARGEST_EVIDENCE, _LARGEST_EVIDENCE)
-    weights, cell = lap_weights(state), sources.add(strata, alpha=num_sources)
+    cell = sources.add(strata, alpha=num_sources)
 
     with without_autocast(weights):
         everyone = (state.cells @ weights).gather(1, strata.expand(2, -1))
@@ -107,35 +120,42 @@ def lap_step(
     peer_rows, peer_sum = everyone - own * weights.gather(0, sources)
     excess = (values * peer_rows - counted * peer_sum) / (peer_rows + 1)
 
-    columns = torch.stack([counted, values, values * values, excess])
-    cells = sum_by(cell, columns[:2], num_strata * num_sources, _TINY).view_as(state.cells)
-    record = sum_by(sources, columns, num_sources, _TINY)
+    batch = torch.stack([counted, values, values * values, excess])
+    cells = sum_by(cell, batch[:2], num_strata * num_sources, _TINY).view_as(state.cells)
+    record = sum_by(sources, batch, num_sources, _TINY)
+    outputs = _sum_outputs(evidence, sources.masked_fill(counted == 0, num_sources), state.outputs)
     if pool is not None:
-        cells, record = pool(cells, record)
+        cells, record, outputs = pool(cells, record, outputs)
     present = record[0].clamp(max=1).round()
-    record = record + state.record * (1 - present / history_length)
+    decay = 1 - present / history_length
+    cells = cells.add(state.cells, alpha=1 - 1 / history_length)
+    record, outputs = record + state.record * decay, outputs + state.outputs * decay
     visits = state.visits + present
 
-    margin, has_peers = _margin(record, weights, leniency)
+    margin, has_peers = blame(evidence, record, outputs, weights, leniency)
     judged = state.judged | ((visits >= history_length) & (state.calls >= warmup_iters) & has_peers)
-    movement = present * judged * discrete_amount
-    depression = (state.depression + movement.copysign(margin)).clamp(0, _DEEPEST)
+    movement = (present * judged * discrete_amount).copysign(margin)
+    depression = (state.depression + movement).clamp(0, _DEEPEST)
     if trusted is not None:
         depression = depression.masked_fill(trusted, 0)
 
-    cells = cells.add(state.cells, alpha=1 - 1 / history_length)
-    state = LAPState(cells, record, visits, depression, judged, state.calls + 1)
-    return lap_weights(state).gather(0, sources).view_as(evidence), state
+    state = LAPState(cells, record, outputs, visits, depression, judged, state.calls + 1)
+    return lap_weights(state).gather(0, sources).view_as(surprise), state
 
 
-def _margin(record: Tensor, weights: Tensor, leniency: float) -> tuple[Tensor, Tensor]:
-    """How far each source's excess lies above its threshold, and whether any other source has been seen."""
-    weighted = record[:3] * weights
-    peers = weighted.sum(1, keepdim=True) - weighted
-    _, peer_mean, peer_square = peers / peers[0].clamp(min=_TINY)
-    _, mean, square, excess = record / record[0]
-    spread = (peer_square - peer_mean * peer_mean).clamp(min=_SMALLEST_SPREAD**2).sqrt()
-    error = ((square - mean * mean).abs() / record[0]).sqrt()
-    # A regularised network is too unsure of easy rows, so a hard source exceeds them yet surprises no one.
-    margin = torch.minimum(excess.sub(spread, alpha=leniency), mean)
-    return margin.sub(error, alpha=_DOUBT), peers[0] > 1e-4
+def _sum_outputs(evidence: Evidence, sources: Tensor, like: Tensor) -> Tensor:
+    """This batch's part of ``LAPState.outputs``. Rows that do not count come with the source S."""
+    if isinstance(evidence, ClassEvidence):
+        if evidence.logits.shape[1] != like.shape[1]:
+            raise ValueError(
+                f"input has {evidence.logits.shape[1]} classes, but the state has {like.shape[1]}. "
+                "Put classes on axis 1, and give each output of the network its own state."
+            )
+        parts = [part.movedim(1, 0).flatten(1) for part in (evidence.logits, evidence.residuals)]
+    elif isinstance(evidence, ValueEvidence):
+        bounded = evidence.predictions.reshape(1, -1).clamp(-_FURTHEST, _FURTHEST)
+        parts = [bounded, bounded * bounded]
+    else:
+        return torch.zeros_like(like)
+    sums = [sum_by(sources, part, like.shape[2] + 1, _TINY) for part in parts]
+    return torch.stack(sums)[..., :-1].to(like.dtype)

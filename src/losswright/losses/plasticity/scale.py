@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from losswright.losses.plasticity.ledger import moving_only
+from losswright.losses.plasticity.rows import Pool
 
 # In standard deviations. A sentinel such as 1e9 would otherwise flatten every other target for a long time.
 _FURTHEST = 100
@@ -22,21 +23,13 @@ class RunningScale(nn.Module):
         self.decay = 1 - 1 / history_length
         self.register_buffer("moments", torch.zeros(3, 0, dtype=torch.float64))
 
-    def update(
-        self, target: Tensor, weights: Tensor, pool: Callable[..., list[Tensor]] | None
-    ) -> Callable[[Tensor], Tensor]:
-        """Take in a batch with its losses' weights, and return the function that standardises."""
-        width = target.shape[1] if target.ndim == 2 else 1
-        if self.moments.shape[1] == 0:
-            self.moments = self.moments.new_zeros(3, width)
-        if self.moments.shape[1] != width:
-            # Targets of changing width are sequences, whose positions share one scale.
-            self.moments = self.moments.sum(1, keepdim=True)
+    def update(self, target: Tensor, weights: Tensor, pool: Pool | None) -> Callable[[Tensor], Tensor]:
+        """Take in a batch with a weight for each target, and return the function that standardises."""
+        if self.moments.shape[1] != 1:
+            self._fit_width(target, pool)
         self.moments = self.moments.to(target.device)
-
         values = target.double().reshape(-1, self.moments.shape[1])
-        repeats = target.numel() // max(weights.numel(), 1)
-        weights = weights.flatten().repeat_interleave(repeats).view_as(values) * values.isfinite()
+        weights = weights.reshape(values.shape) * values.isfinite()
         mean, deviation = self._mean_and_deviation()
         reach = torch.where((self.moments[0] > 8) & (deviation > 0), _FURTHEST * deviation, torch.inf)
         values = values.nan_to_num(0, 0, 0).clamp(mean - reach, mean + reach)
@@ -44,7 +37,18 @@ class RunningScale(nn.Module):
         self.moments.mul_(self.decay).add_(pool(sums)[0] if pool else sums)
 
         mean, deviation = self._mean_and_deviation()
-        return lambda raw: ((raw.to(mean.device) - mean) / deviation.where(deviation > 0, 1)).float()
+        return lambda raw: (raw.to(mean.device) - mean) / deviation.where(deviation > 0, 1)
+
+    def _fit_width(self, target: Tensor, pool: Pool | None) -> None:
+        """Targets whose width differs between calls or ranks are sequences, whose positions share a scale."""
+        width = target.shape[1] if target.ndim == 2 else 1
+        if pool and target.ndim == 2:
+            ranks, total, squares = pool(torch.tensor([1, width, width**2], device=target.device))[0].tolist()
+            width = width if ranks * squares == total**2 else 1
+        if self.moments.shape[1] == 0:
+            self.moments = self.moments.new_zeros(3, width)
+        elif self.moments.shape[1] != width:
+            self.moments = self.moments.sum(1, keepdim=True)
 
     def _mean_and_deviation(self) -> tuple[Tensor, Tensor]:
         _, mean, square = (self.moments / self.moments[0]).nan_to_num(0)
