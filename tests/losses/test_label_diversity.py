@@ -230,6 +230,12 @@ def test_the_function_never_gives_a_bad_target_a_finite_loss():
     assert losses.isnan().tolist() == [False, True, True, True, True]
 
 
+@pytest.mark.parametrize("decoder", ["mean", "median", "mode"])
+def test_a_diverged_row_predicts_nan(decoder):
+    logits = torch.cat([LOGITS, LOGITS * math.nan])
+    assert LabelDiversityLoss(CENTRES).predict(logits, decoder).isnan().tolist() == [False, True]
+
+
 def test_only_classes_ignore_minus_100_by_default():
     for loss, ignores in (
         (LabelDiversityLoss.for_classes([1, 2, 3]), True),

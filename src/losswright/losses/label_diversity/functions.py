@@ -77,7 +77,7 @@ def label_diversity_median(input: Tensor, bins: Bins) -> Tensor:
     # Tied levels have no border between them.
     borders_below = divides.any(0).cumsum(0).view(-1, *[1] * (input.ndim - 2))
     index = (borders_below < passed).sum(1) + (passed.squeeze(1) > 0)
-    return bins.levels.to(lean_above.dtype)[index]
+    return nan_unless(lean_above.sum(1).isfinite(), bins.levels.to(lean_above.dtype)[index])
 
 
 def label_diversity_probabilities(
@@ -171,9 +171,9 @@ def is_valid(target: Tensor, bins: Bins, clamp: bool, ignore_index: float | None
     return valid if ignore_index is None else valid | _is_ignored(target, ignore_index)
 
 
-def nan_unless(valid: Tensor, losses: Tensor) -> Tensor:
-    """Nothing can raise under ``vmap``, so a bad target spoils its row's loss and gradient instead."""
-    return losses * torch.where(valid, 1.0, math.nan)
+def nan_unless(valid: Tensor, results: Tensor) -> Tensor:
+    """Nothing can raise under ``vmap``, so a bad row spoils its result, and its gradient, instead."""
+    return results * torch.where(valid, 1.0, math.nan)
 
 
 def reduce_targets(

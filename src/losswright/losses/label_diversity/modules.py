@@ -17,6 +17,7 @@ from losswright.losses.label_diversity.functions import (
     label_diversity_median,
     label_diversity_probabilities,
     label_diversity_spread,
+    nan_unless,
     reduce_targets,
 )
 
@@ -61,8 +62,8 @@ class BinnedLoss(nn.Module, ABC):
         if decoder == "median":
             return label_diversity_median(input, bins)
         if decoder == "mode":
-            probabilities = self.predict_proba(input)
-            return bins.levels.to(probabilities.dtype)[probabilities.argmax(1)]
+            chance, index = self.predict_proba(input).max(1)
+            return nan_unless(chance.isfinite(), bins.levels.to(chance.dtype)[index])
         raise ValueError(f"decoder must be 'mean', 'median' or 'mode', got {decoder!r}.")
 
     def predict_proba(self, input: Tensor, classes: Numbers | None = None) -> Tensor:
@@ -71,6 +72,9 @@ class BinnedLoss(nn.Module, ABC):
         if classes is not None:
             classes = torch.as_tensor(classes, dtype=bins.levels.dtype, device=input.device)
         return self._probabilities(input, bins, classes)
+
+    def extra_repr(self) -> str:
+        return f"heads={len(self.bins.values)}, out_features={self.out_features}"
 
     @abstractmethod
     def _probabilities(self, input: Tensor, bins: Bins, classes: Tensor | None) -> Tensor: ...
