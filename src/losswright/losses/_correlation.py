@@ -6,6 +6,7 @@ the sum of ``s`` has the slopes ``A B'`` in S12, ``-A diag(s) A' / 2`` in S11 an
 S22. No gap appears in them.
 """
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations
@@ -15,10 +16,11 @@ import torch
 from torch import Tensor
 
 from losswright.losses._conventions import as_float64, without_autocast
+from losswright.losses._moments import column_products
 from losswright.losses._ranks import sums_over_ranks, weigh_for_ranks
-from losswright.losses._views import answer_dtype, centre, ridge, ridge_rate
+from losswright.losses._views import add_ridge, answer_dtype, centre, ridge_rate
 
-# eigh sees squares, so it cannot tell a singular value from zero below this share of the largest.
+# eigh sees squares, so beside a singular value of 1 it cannot tell a smaller one than this from zero.
 _RESOLUTION = 1e-7
 
 
@@ -29,58 +31,72 @@ def negative_correlation(
     whiten: bool,
     *,
     joined: bool = False,
-    may_branch: bool = False,
+    eager: bool = False,
 ) -> Tensor:
     """Minus the sum over all pairs of views of their ``top_k`` canonical correlations.
 
-    With ``may_branch``, the products over rows are tried in float32 and kept if that was precise enough.
+    ``eager`` promises that no tracer or transform is at work. The products over rows may then be tried in
+    float32, and kept if that was precise enough.
     """
-    dtype = answer_dtype(views)
+    dtype, widths = answer_dtype(views), [view.shape[1] for view in views]
     with without_autocast(views[0]):
         batch = None
-        if may_branch and whiten and dtype == torch.float32:
-            batch = _measure([view.detach().float() for view in views], epsilon, whiten, joined)
+        # A branch would make the host wait for a GPU, and ranks might take different ones.
+        if eager and whiten and dtype == torch.float32 and views[0].is_cpu and not joined:
+            batch = _measure(_side_by_side(views).float(), widths, epsilon, whiten, joined)
         if batch is None or not _float32_suffices(batch, epsilon):
-            batch = _measure([as_float64(view.detach()) for view in views], epsilon, whiten, joined)
-        pairs = {pair: _canonical(batch, *pair, top_k) for pair in combinations(range(len(views)), 2)}
-        device = views[0].device
-        loss = -torch.cat([pair.values for pair in pairs.values()]).sum().to(device, dtype)
+            batch = _measure(as_float64(_side_by_side(views)), widths, epsilon, whiten, joined)
+        pairs = [_canonical(batch, i, j, top_k) for i, j in combinations(range(len(views)), 2)]
+        loss = reduce(torch.add, [pair.values.sum() for pair in pairs]).neg().to(views[0].device, dtype)
         if not torch.is_grad_enabled():
             return loss
-        gradients = [_gradient(batch, pairs, view, epsilon).to(device, dtype) for view in range(len(views))]
-    loss = _WithGradient.apply(loss, *views, *gradients)
+        slope = _slope(pairs, len(views), epsilon, whiten)
+    loss = (_EagerWithSlope if eager else _WithSlope).apply(loss, batch.centred, slope, *views)
     return weigh_for_ranks(loss) if joined else loss
 
 
 class _Batch(NamedTuple):
-    centred: list[Tensor]
-    scatter: dict[tuple[int, int], Tensor]
-    whiteners: list[Tensor] | None
+    """The centred views side by side, their products in blocks, and each one's ``L^-1`` if whitened."""
+
+    centred: Tensor
+    blocks: list[Sequence[Tensor]]
+    whiteners: list[Tensor]
 
 
 class _Pair(NamedTuple):
-    """Two views' canonical correlations, and each view's directions: A and B."""
+    """The canonical correlations of views i and j, and their directions: ``-A`` and ``B``."""
 
+    i: int
+    j: int
     values: Tensor
-    directions: tuple[Tensor, Tensor]
+    left: Tensor
+    right: Tensor
 
 
-def _measure(views: list[Tensor], epsilon: float, whiten: bool, joined: bool) -> _Batch:
+def _side_by_side(views: Sequence[Tensor]) -> Tensor:
+    return torch.cat([view.detach() for view in views], 1)
+
+
+def _measure(rows: Tensor, widths: list[int], epsilon: float, whiten: bool, joined: bool) -> _Batch:
     """The ridge is relative, so sums of products serve as well as covariances."""
-    centred = [centre(view, joined)[0] for view in views]
-    blocks = [(i, j) for j in range(len(views)) for i in range(j + 1 if whiten else j)]
-    scatter = {(i, j): (centred[i].T @ centred[j]).double() for i, j in blocks}
+    centred = centre(rows, joined, overwrite=True)[0]
+    products = column_products(centred).double()
     if joined:
-        scatter = dict(zip(scatter, sums_over_ranks(*scatter.values()), strict=True))
-    whiteners = [_whitener(scatter[i, i], epsilon) for i in range(len(views))] if whiten else None
-    return _Batch(centred, scatter, whiteners)
+        (products,) = sums_over_ranks(products)
+    blocks: list[Sequence[Tensor]] = [
+        strip.split_with_sizes(widths, 1) for strip in products.split_with_sizes(widths)
+    ]
+    whiteners = [_whitener(blocks[i][i], epsilon) for i in range(len(widths))] if whiten else []
+    return _Batch(centred, blocks, whiteners)
 
 
-def _whitener(scatter: Tensor, epsilon: float) -> Tensor:
-    """``L^-1``. Unlike ``cholesky``, ``cholesky_ex`` lets a NaN through without raising."""
-    identity = torch.eye(len(scatter), dtype=scatter.dtype, device=scatter.device)
-    ridged = scatter + identity * ridge(scatter.diagonal().sum(), epsilon, len(scatter))
-    return torch.linalg.solve_triangular(torch.linalg.cholesky_ex(ridged).L, identity, upper=False)
+def _whitener(products: Tensor, epsilon: float) -> Tensor:
+    width = products.shape[0]
+    add_ridge(products.diagonal(), epsilon, width)
+    # Unlike cholesky, cholesky_ex lets a NaN through without raising.
+    factor = torch.linalg.cholesky_ex(products).L
+    identity = torch.eye(width, dtype=factor.dtype, device=factor.device)
+    return torch.linalg.solve_triangular(factor, identity, upper=False)
 
 
 def _float32_suffices(batch: _Batch, epsilon: float) -> bool:
@@ -89,9 +105,9 @@ def _float32_suffices(batch: _Batch, epsilon: float) -> bool:
     The test is on the sum of the inverse eigenvalues. Cholesky pivots miss a weak direction that is spread
     over all columns, such as the one that layer normalisation removes.
     """
-    for view, whitener in enumerate(batch.whiteners or ()):
-        width = len(whitener)
-        mean_variance = batch.scatter[view, view].trace().item() / width
+    for view, whitener in enumerate(batch.whiteners):
+        width = whitener.shape[0]
+        mean_variance = batch.blocks[view][view].trace().item() / width
         weakness = mean_variance * torch.linalg.vector_norm(whitener).item() ** 2
         if not (weakness < 1000 + 10 * width and weakness * epsilon < 0.5):
             return False
@@ -99,53 +115,50 @@ def _float32_suffices(batch: _Batch, epsilon: float) -> bool:
 
 
 def _canonical(batch: _Batch, i: int, j: int, top_k: int | None) -> _Pair:
-    cross = batch.scatter[i, j]
-    if batch.whiteners is not None:
-        cross = batch.whiteners[i] @ cross @ batch.whiteners[j].T
-    if len(cross) >= cross.shape[1]:
-        left, values, right = _singular(cross, top_k)
-    else:
-        right, values, left = _singular(cross.T, top_k)
-    left, right = left.to(batch.centred[i].dtype), right.to(batch.centred[j].dtype)
-    if batch.whiteners is not None:
-        left, right = batch.whiteners[i].T.to(left.dtype) @ left, batch.whiteners[j].T.to(left.dtype) @ right
-    return _Pair(values, (left, right))
+    cross, dtype = batch.blocks[i][j], batch.centred.dtype
+    if cross.shape[0] < cross.shape[1]:
+        return _canonical(batch, j, i, top_k)
+    if not batch.whiteners:
+        size = torch.linalg.vector_norm(cross).clamp(min=torch.finfo(dtype).tiny)
+        left, values, right = _singular(cross / size, top_k)
+        return _Pair(i, j, values * size, left, right)
+    first, second = batch.whiteners[i], batch.whiteners[j].T
+    left, values, right = _singular(first.mm(cross).mm(second), top_k)
+    return _Pair(i, j, values, first.T.mm(left).to(dtype), second.mm(right).to(dtype))
 
 
 def _singular(tall: Tensor, top_k: int | None) -> tuple[Tensor, Tensor, Tensor]:
-    """A singular value decomposition by ``eigh``, which is twice as fast, with zero vectors for zero values.
+    """``-U``, ``s`` and ``V`` by ``eigh``, which is twice as fast as ``svd``. Zero values get a zero U.
 
     ``eigh`` raises on NaN, for all of a ``vmap``'s members; the values get theirs back from ``tall``.
     """
-    right = torch.linalg.eigh((tall.T @ tall).nan_to_num(0, 0, 0)).eigenvectors
+    right = torch.linalg.eigh(tall.T.mm(tall).nan_to_num(0, 0, 0), "U").eigenvectors
     if top_k is not None:
         right = right[:, -top_k:]
-    left = tall @ right
-    values = (left * left).sum(0).sqrt()
-    nonzero = values > _RESOLUTION * values[-1]
-    return left * torch.where(nonzero, values.reciprocal(), 0), values, right * nonzero
+    left = tall.mm(right)
+    values = torch.linalg.vector_norm(left, dim=0)
+    return left / torch.threshold(values, _RESOLUTION, math.inf).neg(), values, right
 
 
-def _gradient(batch: _Batch, pairs: dict[tuple[int, int], _Pair], view: int, epsilon: float) -> Tensor:
-    through_cross, own_slopes = [], []
-    for members, pair in pairs.items():
-        if view in members:
-            side = members.index(view)
-            mine, theirs = pair.directions[side], pair.directions[1 - side]
-            through_cross.append(batch.centred[members[1 - side]] @ -(theirs @ mine.T))
-            if batch.whiteners is not None:
-                own_slopes.append((mine * pair.values.to(mine.dtype)) @ mine.T)
-    gradient = reduce(Tensor.add_, through_cross)
-    if own_slopes:
-        slope = reduce(torch.add, own_slopes)
-        diagonal = slope.diagonal()
-        diagonal.add_(diagonal.sum(), alpha=ridge_rate(epsilon, len(slope)))
-        gradient.add_(batch.centred[view] @ slope)
-    return gradient
+def _slope(pairs: list[_Pair], count: int, epsilon: float, whiten: bool) -> Tensor:
+    """The matrix that, times the centred rows, gives the loss's gradient in them."""
+    blocks: dict[tuple[int, int], Tensor] = {}
+    for i, j, values, left, right in pairs:
+        blocks[i, j] = left.mm(right.T)
+        blocks[j, i] = blocks[i, j].T
+        values = values.to(left.dtype) if whiten else torch.zeros_like(values)
+        for view, directions in (i, left), (j, right):
+            own = (directions * values).mm(directions.T)
+            blocks[view, view] = blocks[view, view] + own if (view, view) in blocks else own
+    for view in range(count):
+        # The ridge grows with the view's variance.
+        diagonal = blocks[view, view].diagonal()
+        diagonal.add_(diagonal.sum(), alpha=ridge_rate(epsilon, diagonal.shape[0]))
+    return torch.cat([torch.cat([blocks[i, j] for j in range(count)], 1) for i in range(count)])
 
 
-class _WithGradient(torch.autograd.Function):
-    """``apply(loss, *views, *gradients)`` is the loss, with those gradients in those views."""
+class _WithSlope(torch.autograd.Function):
+    """``apply(loss, centred, slope, *views)`` is the loss, with the gradient ``centred @ slope``."""
 
     generate_vmap_rule = True
 
@@ -158,25 +171,37 @@ class _WithGradient(torch.autograd.Function):
         ctx.save_for_backward(*inputs[1:])
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        views, gradients = saved[: len(saved) // 2], saved[len(saved) // 2 :]
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        centred, slope, *views = ctx.saved_tensors
+        with without_autocast(centred):
+            gradient = centred.mm(slope * scale.to(slope.device)).to(scale)
         if torch.is_grad_enabled():
-            gradients = [_Final.apply(*both) for both in zip(gradients, views, strict=True)]
-        return None, *(slope * gradient for gradient in gradients), *(None for _ in views)
+            gradient = _Final.apply(gradient, *views)
+        return None, None, None, *gradient.split_with_sizes([view.shape[1] for view in views], 1)
+
+
+class _EagerWithSlope(torch.autograd.Function):
+    """The same in the older form, which ``vmap`` refuses but which takes a fifth off a small batch's step."""
+
+    @staticmethod
+    def forward(ctx: Any, loss: Tensor, *saved: Tensor) -> Tensor:
+        ctx.save_for_backward(*saved)
+        return loss.clone()
+
+    backward = staticmethod(_WithSlope.backward)
 
 
 class _Final(torch.autograd.Function):
-    """Marks a gradient as depending on its view, so that a second derivative fails instead of being zero."""
+    """Marks a gradient as depending on the views, so that a second derivative fails instead of being zero."""
 
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(gradient: Tensor, view: Tensor) -> Tensor:
-        return gradient.view_as(gradient)
+    def forward(*inputs: Tensor) -> Tensor:
+        return inputs[0].clone()
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         pass
 
     @staticmethod

@@ -1,10 +1,11 @@
-"""The matrix products behind Covariance Loss, with backward passes that use their symmetry."""
+"""The matrix products behind Covariance Loss and Deep CCA, which save work by their symmetry."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from losswright.losses._conventions import as_float64, at_least_float32, without_autocast
 
@@ -12,6 +13,20 @@ from losswright.losses._conventions import as_float64, at_least_float32, without
 # the memory.
 _PIECE_ROWS = 512
 _MOST_PIECES = 16
+
+
+def column_products(rows: Tensor) -> Tensor:
+    """``rows.T @ rows``. Of a wide one only the upper triangle is computed, in strips."""
+    width = rows.shape[1]
+    if width < 128:
+        return rows.T.mm(rows)
+    step = max(48, -(-width // 8))
+    strips = [
+        pad(rows[:, start : start + step].T.mm(rows[:, start:]), (start, 0))
+        for start in range(0, width, step)
+    ]
+    upper = torch.cat(strips)
+    return upper.triu() + upper.triu(1).T
 
 
 class Gram(torch.autograd.Function):
@@ -46,8 +61,7 @@ class SecondMoments(torch.autograd.Function):
     def forward(features: Tensor, target: Tensor, kept: Tensor | None) -> Tensor:
         total: Any = 0
         for _, piece in _pieces(features, target, kept):
-            wide = as_float64(piece)
-            total = total + wide.T @ wide
+            total = total + column_products(as_float64(piece))
         return total
 
     @staticmethod

@@ -28,7 +28,7 @@ def check_views(views: Sequence[Tensor]) -> None:
                 f"h{number} must be floats of shape (rows, columns), got {view.dtype} of shape "
                 f"{tuple(view.shape)}. Flatten each item's embedding to one row."
             )
-        if len(view) != len(views[0]):
+        if view.shape[0] != views[0].shape[0]:
             raise ValueError(
                 f"h{number} must have {len(views[0])} rows, as h1 has, got {len(view)}. Row i of every view "
                 "must describe the same item."
@@ -42,7 +42,9 @@ def check_epsilon(epsilon: float) -> None:
 
 def views_and_option(arguments: Sequence[Any], option: Any) -> tuple[Sequence[Tensor], Any]:
     """A number after the views is the first option, so that ``f(h1, h2, 10)`` reads as it looks."""
-    return (arguments[:-1], arguments[-1]) if isinstance(arguments[-1], Real) else (arguments, option)
+    if len(arguments) > 2 and isinstance(arguments[-1], Real):
+        return arguments[:-1], arguments[-1]
+    return arguments, option
 
 
 def answer_dtype(views: Sequence[Tensor]) -> torch.dtype:
@@ -50,15 +52,15 @@ def answer_dtype(views: Sequence[Tensor]) -> torch.dtype:
     return torch.float64 if any(view.dtype == torch.float64 for view in views) else torch.float32
 
 
-def centre(rows: Tensor, joined: bool = False) -> tuple[Tensor, int]:
+def centre(rows: Tensor, joined: bool = False, overwrite: bool = False) -> tuple[Tensor, int]:
     """The rows minus their mean, and their number. Both are those of all ranks if ``joined``."""
     if joined:
         rows, count = centre_over_ranks(rows)
         # The second pass removes the first one's rounding error, so that a constant column is exactly zero.
         return centre_over_ranks(rows)[0], int(count)
     # Subtracting a row first has the same effect.
-    rows = rows - rows[:1]
-    return rows.sub_(rows.mean(0)), len(rows)
+    rows = rows.sub_(rows[:1].clone()) if overwrite else rows - rows[:1]
+    return rows.sub_(rows.sum(0), alpha=1 / max(rows.shape[0], 1)), rows.shape[0]
 
 
 def ridge_rate(epsilon: float, width: int) -> float:
@@ -66,6 +68,6 @@ def ridge_rate(epsilon: float, width: int) -> float:
     return max(epsilon, _LEAST_EPSILON) / width
 
 
-def ridge(total_variance: Tensor, epsilon: float, width: int) -> Tensor:
-    """``epsilon`` times the view's mean variance, and never zero."""
-    return total_variance * ridge_rate(epsilon, width) + _LEAST_RIDGE
+def add_ridge(variances: Tensor, epsilon: float, width: int) -> Tensor:
+    """Add ``epsilon`` times the mean variance of a view's ``width`` columns, and never zero, in place."""
+    return variances.add_(variances.sum(), alpha=ridge_rate(epsilon, width)).add_(_LEAST_RIDGE)

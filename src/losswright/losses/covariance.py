@@ -202,7 +202,7 @@ def _penalty(
     dtype = torch.promote_types(features.dtype, torch.float32)
     if not target.is_floating_point():
         blank = torch.zeros(len(target), len(weight), dtype=dtype, device=target.device)
-        target = blank.scatter(1, target, 1.0 if kept is None else kept.to(dtype))  # type: ignore[arg-type]
+        target = blank.scatter(1, target, 1.0 if kept is None else kept.to(dtype))
     count: Any = max(len(target), 1) if kept is None else kept.sum().clamp(min=1)
     if center:
         target = _centred(target, kept, count, joined)

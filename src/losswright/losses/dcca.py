@@ -101,14 +101,10 @@ class DCCALoss(nn.Module):
         joined = joins_ranks(self, self.distributed)
         rows = place_among_ranks(h1)[1] if joined else len(h1)
         _check_sizes(views, rows, self.top_k, self.whiten)
-        eager = not torch.compiler.is_compiling()
+        eager = not (torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active())
         if eager and self.whiten and not self._warned:
             self._warn_of_chance(rows, max(view.shape[1] for view in views))
-        # A branch would make a GPU wait for the host, and ranks might take different ones.
-        may_branch = eager and h1.is_cpu and not joined
-        return negative_correlation(
-            views, self.epsilon, self.top_k, self.whiten, joined=joined, may_branch=may_branch
-        )
+        return negative_correlation(views, self.epsilon, self.top_k, self.whiten, joined=joined, eager=eager)
 
     def extra_repr(self) -> str:
         return f"epsilon={self.epsilon}, top_k={self.top_k}, whiten={self.whiten}"

@@ -9,7 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from losswright.losses._conventions import as_float64, at_least_float32, keeping_precision, without_autocast
-from losswright.losses._views import answer_dtype, centre, check_epsilon, check_views, ridge, views_and_option
+from losswright.losses._views import (
+    add_ridge,
+    answer_dtype,
+    centre,
+    check_epsilon,
+    check_views,
+    views_and_option,
+)
 
 
 class CCAProjection(nn.Module):
@@ -153,8 +160,7 @@ def _components(views: Sequence[Tensor], k: int | None) -> int:
 def _whitened(view: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
     """The whitened view and the matrix that gives it. By a thin SVD, so that wide views stay cheap."""
     left, values, right = torch.linalg.svd(centre(view)[0], full_matrices=False)
-    squares = values.square()
-    scales = (squares + ridge(squares.sum(), epsilon, view.shape[1])).rsqrt()
+    scales = add_ridge(values.square(), epsilon, view.shape[1]).rsqrt()
     return left * (values * scales), right.T * scales
 
 
