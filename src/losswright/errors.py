@@ -1,4 +1,4 @@
-"""The error that marks a user's mistake."""
+"""The errors that the command turns into one message."""
 
 
 class InputError(ValueError):
@@ -6,3 +6,7 @@ class InputError(ValueError):
 
     The command prints it without a traceback and exits with status 2.
     """
+
+
+class Interrupted(RuntimeError):
+    """A study stopped through no mistake of the user's. With an output folder, the same call goes on."""

@@ -1,0 +1,196 @@
+"""What scikit-learn's metrics lack: agreement between models, and scores of a whole stack in one call.
+
+A study scores hundreds of networks after every epoch, which one scikit-learn call each cannot keep up with.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from losswright.errors import InputError
+
+
+def classifier_output_difference(*predictions: ArrayLike) -> float:
+    """The share of rows on which two runs predict different labels, averaged over all pairs of runs.
+
+    Pass one array of labels a run, or one array of shape ``(runs, rows)``. A constant predictor
+    scores 0, so read it beside the accuracy.
+
+    >>> classifier_output_difference(["a", "b", "b", "a"], ["a", "b", "a", "a"])
+    0.25
+    """
+    runs = np.sort(_as_runs(predictions), axis=0)
+    # Once sorted, each run agrees with exactly the equal labels just above it.
+    agreeing, streak = 0, np.zeros(runs.shape[1], dtype=np.int64)
+    for above, run in pairwise(runs):
+        streak = (streak + 1) * (above == run)
+        agreeing += int(streak.sum())
+    return 1 - agreeing / (runs.size * (len(runs) - 1) / 2)
+
+
+def prediction_gap(*predictions: ArrayLike) -> float:
+    """The mean absolute gap between two runs' numeric predictions, averaged over all pairs of runs.
+
+    >>> prediction_gap([1.0, 2.0], [2.0, 4.0])
+    1.5
+    """
+    runs = np.sort(_as_runs(predictions).astype(np.float64), axis=0)
+    below = np.arange(1, len(runs))
+    pairs_across = below * (len(runs) - below)
+    return float((pairs_across @ np.diff(runs, axis=0)).mean() / (len(runs) * (len(runs) - 1) / 2))
+
+
+def component_correlations(*views: ArrayLike) -> np.ndarray:
+    """Each column's correlation between aligned embeddings ``(rows, k)``, averaged over pairs of views."""
+    centred = [np.asarray(view, dtype=np.float64) for view in views]
+    centred = [view - view.mean(0) for view in centred]
+    unit = [view / np.maximum(np.linalg.norm(view, axis=0), 1e-300) for view in centred]
+    return np.mean([(first * second).sum(0) for first, second in combinations(unit, 2)], axis=0)
+
+
+def total_correlation(*views: ArrayLike) -> float:
+    """The sum of :func:`component_correlations`. Give it the projections of held-out rows.
+
+    >>> round(total_correlation([[0, 1], [1, 0], [2, 2]], [[0, 2], [2, 0], [4, 4]]), 6)
+    2.0
+    """
+    return float(component_correlations(*views).sum())
+
+
+def _as_runs(predictions: tuple[ArrayLike, ...]) -> np.ndarray:
+    runs = np.asarray(predictions[0] if len(predictions) == 1 else predictions)
+    if runs.ndim != 2 or len(runs) < 2 or not runs.size:
+        raise ValueError(f"predictions must hold two or more runs on the same rows, got shape {runs.shape}.")
+    return runs
+
+
+class Labels(NamedTuple):
+    """True or predicted labels, ``(members, rows)``: as class indices (not in regression) and as numbers."""
+
+    classes: Tensor
+    values: Tensor
+
+
+class Scored(NamedTuple):
+    """What a metric reads. ``weights`` is 0 on padding, or counts a row's draws in a bootstrap."""
+
+    truth: Labels
+    guess: Labels
+    probabilities: Tensor  # (members, classes, rows)
+    weights: Tensor
+
+    def average(self, per_row: Tensor) -> Tensor:
+        return (per_row * self.weights).sum(1) / self.weights.sum(1)
+
+    def count(self, classes: Tensor, only: Tensor | int = 1) -> Tensor:
+        """The weight of each class, ``(members, classes)``."""
+        counts = self.weights.new_zeros(len(self.weights), self.probabilities.shape[1])
+        return counts.scatter_add_(1, classes, self.weights * only)
+
+    @property
+    def hits(self) -> Tensor:
+        return self.truth.classes == self.guess.classes
+
+
+def _accuracy(scored: Scored) -> Tensor:
+    return scored.average(scored.hits)
+
+
+def _balanced_accuracy(scored: Scored) -> Tensor:
+    classes = scored.truth.classes
+    return (scored.count(classes, scored.hits) / scored.count(classes)).nanmean(1)
+
+
+def _macro_f1(scored: Scored) -> Tensor:
+    both = scored.count(scored.truth.classes) + scored.count(scored.guess.classes)
+    return (2 * scored.count(scored.truth.classes, scored.hits) / both).nanmean(1)
+
+
+def _roc_auc(scored: Scored) -> Tensor:
+    """One class against the rest, averaged over the classes that the rows hold."""
+    ordered, order = scored.probabilities.contiguous().sort(2)
+    classes = torch.arange(ordered.shape[1], device=ordered.device).unsqueeze(1)
+    weights = scored.weights.unsqueeze(1).expand_as(ordered).gather(2, order)
+    positive = weights * (scored.truth.classes.unsqueeze(1).expand_as(ordered).gather(2, order) == classes)
+    negatives_below = torch.nn.functional.pad((weights - positive).cumsum(2), (1, 0))
+    tie_edges = (torch.searchsorted(ordered, ordered, right=right) for right in (False, True))
+    beaten = sum(negatives_below.gather(2, edge) for edge in tie_edges) / 2
+    return ((positive * beaten).sum(2) / (positive.sum(2) * negatives_below[..., -1])).nanmean(1)
+
+
+def _log_loss(scored: Scored) -> Tensor:
+    of_truth = scored.probabilities.gather(1, scored.truth.classes.unsqueeze(1)).squeeze(1)
+    return -scored.average(of_truth.clamp(min=1e-15).log())
+
+
+def _quadratic_kappa(scored: Scored) -> Tensor:
+    truth, guess = scored.truth.classes, scored.guess.classes
+    by_chance = scored.average(truth**2 + guess**2) - 2 * scored.average(truth) * scored.average(guess)
+    return 1 - scored.average((truth - guess) ** 2) / by_chance
+
+
+def _mae(scored: Scored) -> Tensor:
+    return scored.average((scored.truth.values - scored.guess.values).abs())
+
+
+def _rmse(scored: Scored) -> Tensor:
+    return scored.average((scored.truth.values - scored.guess.values).square()).sqrt()
+
+
+def _r2(scored: Scored) -> Tensor:
+    truth = scored.truth.values
+    variance = scored.average((truth - scored.average(truth).unsqueeze(1)).square())
+    return 1 - _rmse(scored).square() / torch.where(variance > 0, variance, torch.nan)
+
+
+Decoder = Literal["mode", "balanced mode", "median", "mean"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score for each member, NaN where its rows cannot give one, and the decoder that suits it."""
+
+    name: str
+    score: Callable[[Scored], Tensor]
+    sign: int  # 1 where higher is better, -1 where lower is
+    decoder: Decoder
+    tasks: tuple[str, ...]
+
+
+_CLASSES, _NUMBERS = ("classification", "ordinal"), ("ordinal", "regression")
+_METRICS = (
+    Metric("accuracy", _accuracy, 1, "mode", _CLASSES),
+    Metric("balanced-accuracy", _balanced_accuracy, 1, "balanced mode", _CLASSES),
+    Metric("macro-f1", _macro_f1, 1, "mode", _CLASSES),
+    Metric("roc-auc", _roc_auc, 1, "mode", ("classification",)),
+    Metric("log-loss", _log_loss, -1, "mode", _CLASSES),
+    Metric("quadratic-kappa", _quadratic_kappa, 1, "mean", ("ordinal",)),
+    Metric("mae", _mae, -1, "median", _NUMBERS),
+    Metric("rmse", _rmse, -1, "mean", _NUMBERS),
+    Metric("r2", _r2, 1, "mean", _NUMBERS),
+)
+_DEFAULT_METRICS = {"classification": "accuracy", "ordinal": "mae", "regression": "rmse"}
+_OTHER_NAMES = {"f1": "macro-f1", "f1-macro": "macro-f1", "auc": "roc-auc", "logloss": "log-loss"}
+_OTHER_NAMES |= {"kappa": "quadratic-kappa", "qwk": "quadratic-kappa"}
+
+
+def metrics_for(task: str) -> dict[str, Metric]:
+    """The metrics that a task can be scored by."""
+    return {metric.name: metric for metric in _METRICS if task in metric.tasks}
+
+
+def find_metric(name: str | None, task: str) -> Metric:
+    """The metric of that name, or the task's default."""
+    spelled = str(name or _DEFAULT_METRICS[task]).lower().replace("_", "-").replace(" ", "-")
+    known = metrics_for(task)
+    if (metric := known.get(_OTHER_NAMES.get(spelled, spelled))) is None:
+        raise InputError(
+            f"--metric {name} is no metric for the task, {task}. Choose from {', '.join(known)}, or set --task."
+        )
+    return metric

@@ -1,0 +1,103 @@
+"""Every option's name, default and help text, for the command, the functions and the estimators alike.
+
+``losswright --help`` reads this file, so it imports only the standard library.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+from losswright.errors import InputError
+
+TASKS = ("classification", "ordinal", "regression")
+# The command takes these lists as a,b. It takes the others by repeating the flag, since names may hold commas.
+COMMA_LISTS = ("hidden", "learning_rates", "order", "losses")
+
+
+def option(default: Any, help: str, *, least: float | None = None, choices: Sequence[str] = ()) -> Any:
+    """A dataclass field with its help text and the values that :func:`check` allows."""
+    return field(default=default, metadata={"help": help, "least": least, "choices": choices})
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TrainingOptions:
+    """How each network is built and trained."""
+
+    hidden: Sequence[int] = option((64,), "Units in each hidden layer.", least=1)
+    activation: str = option("relu", "The hidden units' function.", choices=("relu", "sigmoid"))
+    batch_size: int | None = option(None, "Rows a step. By default 32, and more on large tables.", least=1)
+    epochs: int = option(200, "The most passes over the training rows.", least=1)
+    patience: int | None = option(
+        20, "Stop after this many epochs without a better hold-out score; 0 trains every epoch.", least=0
+    )
+    learning_rates: Sequence[float] = option(
+        (0.003, 0.01, 0.03), "One candidate for each rate; a hold-out picks among them.", least=1e-12
+    )
+    optimizer: str = option("adamw", "The optimiser.", choices=("adamw", "sgd"))
+    momentum: float = option(0.9, "The momentum of sgd.", least=0)
+    seed: int = option(0, "Seeds the splits, the initial weights and the batches.", least=0)
+    device: str = option("cpu", "Where to train: cpu, cuda or cuda:N.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SupervisedOptions(TrainingOptions):
+    """What networks that learn from labels add."""
+
+    metric: str | None = option(
+        None,
+        "accuracy (default for classes), balanced-accuracy, macro-f1, roc-auc, log-loss, "
+        "mae (default for ordinal targets), quadratic-kappa, rmse (default for regression) or r2.",
+    )
+    trusted: Sequence[str] = option((), "Sources whose labels are right. Only their rows are scored.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CompareOptions(SupervisedOptions):
+    """What a study adds."""
+
+    target: str | None = option(None, "The column that holds the labels.")
+    task: str | None = option(None, "The kind of label. Guessed by default.", choices=TASKS)
+    order: Sequence[str] = option((), "The levels of an ordinal target, lowest first.")
+    source: str | None = option(None, "The column that says who or what gave each label. Adds the lap loss.")
+    group: str | None = option(None, "A column whose rows stay on one side of every split.")
+    time: str | None = option(None, "A column of dates or times: train on the past, score on what follows.")
+    drop: Sequence[str] = option((), "Columns that are no features.")
+    test: str | None = option(None, "A separate file to score each loss's model on. It chooses nothing.")
+    losses: Sequence[str] = option((), "The losses to set against the baseline. By default all that apply.")
+    folds: int | None = option(
+        None, "Folds of cross-validation; 1 is one split. By default 10, and 5 on large tables.", least=1
+    )
+    repeats: int | None = option(None, "Repeats of it. By default 3, and 1 on large tables.", least=1)
+    time_limit: float | None = option(None, "Seconds to train for. Every loss gets the same splits.", least=0)
+    robustness: bool = option(False, "Also vary weights, order, sample, rate, width and noise.")
+    references: bool = option(True, "Also score a dummy, a linear model and boosted trees.")
+    jobs: int | None = option(None, "Worker processes, one thread each. By default one a core.", least=1)
+    cluster: str | None = option(None, "The address of a Dask scheduler to train on.")
+    out: str | None = option(None, "The folder for the results. An interrupted study goes on from there.")
+
+
+def flag(name: str) -> str:
+    """An option as the command spells it."""
+    return "--" + name.replace("_", "-")
+
+
+def check(options: Any) -> None:
+    """Refuse a value outside its option's range or choices."""
+    for spec in fields(options):
+        value = getattr(options, spec.name)
+        least, choices = spec.metadata.get("least"), spec.metadata.get("choices")
+        if value is None and "None" in str(spec.type):
+            continue
+        if choices and value not in choices:
+            raise InputError(f"{flag(spec.name)} must be one of {', '.join(choices)}; got {value!r}.")
+        if least is None:
+            continue
+        kind, noun = (Integral, "whole number") if "int" in str(spec.type) else (Real, "number")
+        several = "Sequence" in str(spec.type)
+        items = list(value) if several and hasattr(value, "__iter__") else [] if several else [value]
+        if not items or not all(isinstance(item, kind) and least <= item < math.inf for item in items):
+            wanted = f"one or more {noun}s" if several else f"a {noun}"
+            bound = "above 0" if 0 < least < 1 else f"of {least} or more"
+            raise InputError(f"{flag(spec.name)} must be {wanted} {bound}; got {value!r}.")
