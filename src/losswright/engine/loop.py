@@ -1,0 +1,199 @@
+"""The training loop: steps, a verdict on the hold-out after each epoch, and each member's best weights."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from losswright.engine.batches import Batches
+from losswright.engine.machine import one_thread, step_seconds
+from losswright.engine.networks import Ends, Network, Weights, infer, padded, take
+from losswright.engine.optimizers import SGD, AdamW
+from losswright.engine.tracing import Loss, LossGradients, trace
+from losswright.recipes import State
+
+_TRACE_SECONDS = 0.03
+# Tracing and seeding act on the whole process, and Dask and joblib may call from several threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Table(NamedTuple):
+    """The rows that a stack draws on: the network's inputs, and the columns of a recipe's ``Batch``."""
+
+    inputs: Tensor
+    columns: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One network to train. Its result depends on nothing else in the stack."""
+
+    train: np.ndarray
+    holdout: np.ndarray
+    weights_seed: int
+    order_seed: int
+    learning_rate: float
+    weight_decay: float = 0.0
+    state: State = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What all members of a stack share."""
+
+    epochs: int
+    steps: int  # batches an epoch
+    batch_size: int
+    patience: int | None = None
+    momentum: float | None = None  # of SGD; None is AdamW
+    deadline: float = math.inf  # as time.time()
+
+
+# From the hold-outs' outputs, their rows in the table, 1 where a row is no padding, and the state: each
+# member's merit (higher is better, NaN if it diverged), and anything else to keep of this epoch.
+Judge = Callable[[Tensor, Tensor, Tensor, State], tuple[Tensor, dict[str, Tensor]]]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Every member at its best epoch. One that never had a finite score has epoch 0 and merit -inf."""
+
+    weights: Weights
+    state: State
+    merit: Tensor
+    best_epoch: Tensor
+    last_epoch: Tensor
+    diverged: Tensor
+    history: dict[str, Tensor]  # (members, epochs, ...), NaN after a member's last epoch
+    cut_short: bool
+
+
+def train(
+    network: Network, loss: Loss, judge: Judge, table: Table, members: Sequence[Member], schedule: Schedule
+) -> Trained:
+    """Train the members side by side, each as if it were alone."""
+    device = table.inputs.device
+    cards = [device] if device.type == "cuda" else []
+    with _ONE_AT_A_TIME, one_thread(), torch.no_grad(), torch.random.fork_rng(cards):
+        torch.manual_seed(members[0].order_seed)  # for dropout, in networks that train one at a time
+        stack = Stack(network, loss, table, members, schedule)
+        record = _Record(stack)
+        cut_short, wasted = False, 0.0
+        for epoch in range(1, schedule.epochs + 1):
+            cut_short = not stack.run_epoch()
+            outputs = infer(network, stack.weights, table.inputs, stack.holdout)
+            running = record.add(epoch, stack, *judge(outputs, stack.holdout, stack.real, stack.state))
+            finished = len(running) - int(running.sum())
+            if cut_short or finished == len(running):
+                break
+            # A smaller stack must be traced anew, so finished members ride along until they have cost as much.
+            wasted += finished and finished * schedule.steps * step_seconds(network, schedule.batch_size)
+            if wasted > _TRACE_SECONDS:
+                stack.keep(running)
+                wasted = 0.0
+        return record.result(cut_short)
+
+
+class Stack:
+    """The members that are still in training."""
+
+    def __init__(
+        self, network: Network, loss: Loss, table: Table, members: Sequence[Member], schedule: Schedule
+    ) -> None:
+        self.network, self.loss, self.table, self.schedule = network, loss, table, schedule
+        device = table.inputs.device
+        self.ids = torch.arange(len(members), device=device)
+        trained, others = network.initial([member.weights_seed for member in members])
+        trained = {name: weight.to(device) for name, weight in trained.items()}
+        self.weights = trained | {name: weight.to(device) for name, weight in others.items()}
+        self.state = {
+            name: torch.stack([member.state[name] for member in members]).to(device)
+            for name in members[0].state
+        }
+        rates = torch.tensor([float(member.learning_rate) for member in members], device=device)
+        decays = torch.tensor([float(member.weight_decay) for member in members], device=device)
+        self.optimizer = (
+            AdamW(trained, rates, decays)
+            if schedule.momentum is None
+            else SGD(trained, rates, decays, schedule.momentum)
+        )
+        rows, seeds = [member.train for member in members], [member.order_seed for member in members]
+        self.batches = Batches(rows, seeds, schedule.steps, schedule.batch_size, device)
+        self.holdout, self.real = padded([member.holdout for member in members], device)
+        self._gradients: LossGradients | None = None
+
+    def run_epoch(self) -> bool:
+        """Take an epoch's steps. False if the deadline came first."""
+        rows = self.batches.next_epoch()
+        columns = [take(column, rows).unbind() for column in self.table.columns.values()]
+        for batch, *values in zip(rows.unbind(), *columns, strict=True):
+            self._step(take(self.table.inputs, batch), values)
+            if time.time() > self.schedule.deadline:
+                return False
+        return True
+
+    def keep(self, members: Tensor) -> None:
+        """Drop every other member."""
+        self.optimizer.keep(members)
+        self.batches.keep(members)
+        trained = self.optimizer.weights
+        self.weights = {
+            name: trained[name] if name in trained else w[members] for name, w in self.weights.items()
+        }
+        self.state = {name: tensor[members] for name, tensor in self.state.items()}
+        self.ids, self.holdout, self.real = self.ids[members], self.holdout[members], self.real[members]
+        self._gradients = None
+
+    def _step(self, inputs: Tensor, columns: Sequence[Tensor]) -> None:
+        ends, backward = self.network.forward(self.weights, inputs, training=True)
+        if self._gradients is None:
+            named = dict(zip(self.table.columns, columns, strict=True))
+            self._gradients = trace(self.loss, ends, named, self.state)
+        backward(Ends(*self._gradients(*ends, *columns, *self.state.values())), self.optimizer.gradients)
+        self.optimizer.step()
+
+
+class _Record:
+    """Each member's best epoch so far, and whether it goes on."""
+
+    def __init__(self, stack: Stack) -> None:
+        self.patience = stack.schedule.patience or stack.schedule.epochs
+        self.weights = {name: tensor.clone() for name, tensor in stack.weights.items()}
+        self.state = {name: tensor.clone() for name, tensor in stack.state.items()}
+        self.merit = torch.full_like(stack.ids, -torch.inf, dtype=torch.float64)
+        self.best_epoch, self.last_epoch = torch.zeros_like(stack.ids), torch.zeros_like(stack.ids)
+        self.running = torch.ones_like(stack.ids, dtype=torch.bool)
+        self.diverged = ~self.running
+        self.history: dict[str, list[Tensor]] = {}
+
+    def add(self, epoch: int, stack: Stack, merit: Tensor, kept: dict[str, Tensor]) -> Tensor:
+        """Take in an epoch, and say which of the stack's members go on."""
+        places = self.running[stack.ids].nonzero().squeeze(1)
+        ids, merit = stack.ids[places], merit[places].double()
+        for name, values in kept.items():
+            everyone = values.new_full((len(self.merit), *values.shape[1:]), torch.nan)
+            self.history.setdefault(name, []).append(everyone.index_copy_(0, ids, values[places]))
+
+        better = merit > self.merit[ids]
+        improved, improved_places = ids[better], places[better]
+        if len(improved):
+            self.merit[improved], self.best_epoch[improved] = merit[better], epoch
+            for best, now in (self.weights, stack.weights), (self.state, stack.state):
+                for name, tensor in now.items():
+                    best[name].index_copy_(0, improved, tensor.index_select(0, improved_places))
+
+        finite = merit.isfinite()
+        self.last_epoch[ids], self.diverged[ids] = epoch, ~finite
+        self.running[ids] = finite & (self.best_epoch[ids] > epoch - self.patience)
+        return self.running[stack.ids]
+
+    def result(self, cut_short: bool) -> Trained:
+        history = {name: torch.stack(epochs, dim=1) for name, epochs in self.history.items()}
+        epochs = self.best_epoch, self.last_epoch
+        return Trained(self.weights, self.state, self.merit, *epochs, self.diverged, history, cut_short)

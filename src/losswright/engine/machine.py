@@ -1,0 +1,49 @@
+"""What the engine assumes of the hardware: devices, threads, the cache, and the price of a step."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from losswright.engine.networks import Network
+from losswright.errors import InputError
+
+_CACHE_FLOATS = 2**20
+_CARD_FLOATS = 2**28
+
+
+def find_device(name: str) -> torch.device:
+    """The device of that name, if this machine has it."""
+    kind, _, number = str(name).partition(":")
+    if kind not in ("cpu", "cuda") or not (number or "0").isdecimal():
+        raise InputError(f"--device must be cpu, cuda or cuda:N; got {name!r}.")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"--device {name} was asked for, but torch {torch.__version__} finds "
+            f"{torch.cuda.device_count()} CUDA cards here. Use --device cpu, or check the driver and torch's build."
+        )
+    return torch.device(name)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Small steps gain nothing from threads, and run up to 200 times slower if one of them must wait."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def stack_size(network: Network, batch_size: int, device: str) -> int:
+    """The most members whose step stays in the cache; on a card, in a gigabyte of its memory."""
+    weights, activations = network.cost
+    room = _CACHE_FLOATS if device == "cpu" else _CARD_FLOATS
+    return max(1, int(room / (4 * weights + batch_size * activations)))
+
+
+def step_seconds(network: Network, batch_size: int) -> float:
+    """Roughly what one member's step takes on a core. An estimate, so that plans never depend on a clock."""
+    weights, activations = network.cost
+    return (weights * (0.05 * batch_size + 1) + 0.5 * batch_size * activations) * 1e-9
