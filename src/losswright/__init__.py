@@ -12,7 +12,15 @@ _HOMES = {
     "losses.plasticity": ["LAPLoss", "LossAdaptedPlasticity"],
     "losses.covariance": ["CovarianceLoss"],
     "losses.dcca": ["DCCALoss", "EckartYoungLoss", "fit_cca"],
+    "losses.corn": ["CORNLoss"],
+    "losses.hl_gauss": ["HLGaussLoss"],
+    "metrics": ["classifier_output_difference", "total_correlation"],
     "tables": ["read_table"],
+    "recipes": ["Recipe"],
+    "estimators.neural": ["NeuralClassifier", "NeuralOrdinal", "NeuralRegressor"],
+    "estimators.loading": ["load_model"],
+    "api.compare": ["compare"],
+    "api.study": ["Study"],
     "errors": ["InputError"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

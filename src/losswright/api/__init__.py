@@ -1,0 +1,1 @@
+"""``compare`` and ``correlate``, and the ``Study`` that they return."""

@@ -1,0 +1,87 @@
+"""Keyword arguments as the options' dataclasses, and back as the call that repeats a study."""
+
+import inspect
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from losswright.errors import InputError
+from losswright.options import COMMA_LISTS, check, flag
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_UNREPEATED = ("out", "jobs", "cluster")
+
+
+def with_options(*kinds: type) -> Callable[[Function], Function]:
+    """Spell out a function's ``**options`` in its signature and docstring."""
+
+    def decorate(function: Function) -> Function:
+        signature, specs = inspect.signature(function), [spec for kind in kinds for spec in fields(kind)]
+        own = list(signature.parameters.values())[:-1]
+        more = [inspect.Parameter(s.name, inspect.Parameter.KEYWORD_ONLY, default=s.default) for s in specs]
+        function.__signature__ = signature.replace(parameters=own + more)  # type: ignore[attr-defined]
+        listing = "".join(f"        {spec.name}: {spec.metadata['help']}\n" for spec in specs)
+        function.__doc__ = (function.__doc__ or "").replace(
+            "        **options: as for the command.\n", listing
+        )
+        return function
+
+    return decorate
+
+
+def sort_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
+    """One checked object of each kind. A lone value stands for a list of one."""
+    specs = {spec.name: spec for kind in kinds for spec in fields(kind)}
+    values = {}
+    for name, value in given.items():
+        if name not in specs:
+            nearest = "".join(f" Did you mean {other}?" for other in get_close_matches(name, specs, 1))
+            raise InputError(f"There is no option {name}.{nearest}")
+        if isinstance(specs[name].default, tuple):
+            if isinstance(value, str) and name in COMMA_LISTS:
+                value = value.split(",")
+            several = hasattr(value, "__iter__") and not isinstance(value, str)
+            value = () if value is None else tuple(value) if several else (value,)
+        values[name] = value
+    objects = [kind(**{s.name: values[s.name] for s in fields(kind) if s.name in values}) for kind in kinds]
+    for options in objects:
+        check(options)
+    return objects
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def repeating(command: str, inputs: Sequence[str] | None, call: Sequence[str], *objects: Any) -> str:
+    """The command line for these ``inputs``, if there are such; otherwise the Python ``call``."""
+    changed = {}
+    for options in objects:
+        for spec in fields(options):
+            value = getattr(options, spec.name)
+            if spec.name not in _UNREPEATED and repr(value) != repr(spec.default):
+                changed[spec.name] = os.fspath(value) if is_path(value) else value
+    if inputs is None or not all(map(_is_plain, changed.values())):
+        keywords = [f"{name}={repr(value) if _is_plain(value) else '...'}" for name, value in changed.items()]
+        return f"losswright.{command}({', '.join([*call, *keywords])})"
+    words = ["losswright", command, *inputs]
+    for name, value in changed.items():
+        if isinstance(value, bool):
+            words.append(flag(name if value else f"no_{name}"))
+        elif name in COMMA_LISTS:
+            words += [flag(name), ",".join(map(str, value))]
+        else:
+            for item in value if isinstance(value, tuple) else [0 if value is None else value]:
+                words += [flag(name), str(item)]
+    return shlex.join(words)
+
+
+def _is_plain(value: Any) -> bool:
+    return (
+        all(map(_is_plain, value))
+        if isinstance(value, tuple)
+        else isinstance(value, str | int | float | None)
+    )

@@ -1,0 +1,159 @@
+"""``compare``: which loss suits this table?"""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import nn
+
+from losswright.api.arguments import is_path, repeating, sort_options, with_options
+from losswright.api.study import Study, study_files
+from losswright.errors import InputError
+from losswright.estimators.model import named_like
+from losswright.estimators.setup import network_inputs
+from losswright.options import CompareOptions
+from losswright.study.folder import Folder
+from losswright.study.plan import Plan
+from losswright.progress import Progress
+from losswright.study.run import run
+from losswright.study.summary import TestSet, conclude
+from losswright.tables import Dataset, ReadOptions, as_frame, prepare, prepare_test, read_table
+
+
+@with_options(CompareOptions, ReadOptions)
+def compare(
+    X: Any = None,
+    y: Any = None,
+    *,
+    sources: Any = None,
+    groups: Any = None,
+    cv: Any = None,
+    backbone: Callable[[], nn.Module] | None = None,
+    demo: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Study:
+    """Train networks with each loss on the same splits, and say which loss to use and how sure that is.
+
+    Args:
+        X: a file's path, a DataFrame or an array. With a ``backbone``, an array of any shape a row.
+        y: the labels, or their column's name.
+        sources: who gave each label, or that column's name.
+        groups: each row's group, or that column's name. ``time`` takes an array too.
+        cv: a scikit-learn splitter, or (train, test) pairs, in place of the folds.
+        backbone: returns a new ``nn.Module`` from a batch to features. Each loss adds its own last layer.
+        demo: use the breast cancer table that ships with scikit-learn.
+        progress: told the notes and the share done, while the study runs.
+        **options: as for the command.
+
+    ``losses`` may hold your own recipes, and ``test`` may be a DataFrame or a pair ``(X, y)``.
+
+    >>> X = np.random.default_rng(0).normal(size=(120, 3))
+    >>> study = compare(X, X[:, 0] > 0, losses=["cb1"], folds=3, repeats=1, references=False)
+    >>> study.summary["baseline"], study.model.predict([[2.0, 0.0, 0.0]]).tolist()
+    ('ce', [True])
+    """
+    settings, reading = sort_options(options, CompareOptions, ReadOptions)
+    progress = progress or Progress()
+    given = {"y": y, "sources": sources, "groups": groups, "cv": cv, "backbone": backbone}
+    extras = [f"{name}={name}" for name, value in given.items() if value is not None]
+    inputs = None if extras else ["--demo"] if demo else [os.fspath(X)] if is_path(X) else None
+    command = repeating("compare", inputs, ["X", *extras], settings, reading)
+    if demo == (X is not None):
+        raise InputError("Give either a file and its --target column, or --demo.")
+    if demo:
+        X, settings = _demo_table(), replace(settings, target=settings.target or "diagnosis")
+
+    is_table = backbone is None or is_path(X) or hasattr(X, "columns")
+    frame = _table(X, reading) if is_table else None
+    roles = {
+        "target": _one_of("y", y, "target", settings.target),
+        "source": _one_of("sources", sources, "source", settings.source),
+        "group": _one_of("groups", groups, "group", settings.group),
+    }
+    drop = [part for name in settings.drop for part in _column_names(name, frame)]
+    dataset = prepare(frame, **roles, time=settings.time, task=settings.task, order=settings.order, drop=drop)
+    features = dataset.features if dataset.features is not None else _raw_rows(X, roles["target"], dataset)
+    columns = tuple(
+        name for name in ([] if frame is None else frame.columns) if not _is(name, roles["target"])
+    )
+    test, test_notes = _test_set(settings.test, dataset, columns, reading)
+
+    plan = Plan.of(dataset, features, settings, cv, backbone)
+    plan.notes.extend(f"Test rows: {note}" for note in test_notes)
+    folder = None
+    if settings.out is not None:
+        folder = Folder(settings.out, plan.identity(test), study_files("scores", "predictions"))
+    for note in plan.notes:
+        progress.note(note)
+    if folder and folder.is_finished:
+        progress.note(f"{folder.path} already holds this very study, so nothing is trained.")
+        return Study.load(folder.path)
+
+    study = Study(*conclude(plan, run(plan, folder, progress), columns, test, command))
+    for note in study.summary["notes"][len(plan.notes) :]:
+        progress.note(note)
+    if folder:
+        study.write_to(folder)
+    return study
+
+
+def _demo_table() -> pd.DataFrame:
+    from sklearn.datasets import load_breast_cancer
+
+    data = load_breast_cancer(as_frame=True)
+    return data.data.assign(diagnosis=data.target_names[data.target])
+
+
+def _table(X: Any, reading: ReadOptions, like: Any = None) -> pd.DataFrame:
+    return read_table(X, like=like, **asdict(reading)) if is_path(X) else as_frame(X)
+
+
+def _one_of(name: str, value: Any, other_name: str, other: Any) -> Any:
+    if value is not None and other is not None:
+        raise InputError(f"Give {name} or {other_name}, not both.")
+    return other if value is None else value
+
+
+def _is(column: str, role: Any) -> bool:
+    return isinstance(role, str) and column.casefold() == role.strip().casefold()
+
+
+def _column_names(name: Any, frame: pd.DataFrame | None) -> list[Any]:
+    """``a,b`` is two columns, unless it is the name of one."""
+    whole = frame is None or not isinstance(name, str) or any(_is(column, name) for column in frame.columns)
+    return [name] if whole else name.split(",")
+
+
+def _raw_rows(X: Any, y: Any, dataset: Dataset) -> np.ndarray:
+    inputs = network_inputs(X)
+    if len(inputs) != len(y):
+        raise InputError(f"X has {len(inputs):,} rows, and y has {len(y):,}.")
+    return inputs if len(dataset.rows) == len(inputs) else inputs[dataset.rows]
+
+
+def _test_set(
+    test: Any, dataset: Dataset, columns: tuple[str, ...], reading: ReadOptions
+) -> tuple[TestSet | None, list[str]]:
+    if test is None:
+        return None, []
+    X, labels = test if isinstance(test, tuple) else (test, None)
+    frame = None if dataset.encoder is None else named_like(_table(X, reading, dataset.encoder), columns)
+    features, y, notes = prepare_test(frame, dataset, labels)
+    if features is None:
+        features = network_inputs(X)
+        if len(features) != len(y):
+            raise InputError(f"The test X has {len(features):,} rows, and its y has {len(y):,}.")
+    target = dataset.target
+    if target.task != "ordinal":
+        return TestSet(features, y, y), notes
+    levels = np.array(target.values)
+    if (y >= 0).all():
+        return TestSet(features, y, levels[y]), notes
+    # A level that training lacked is still a known distance from the prediction, if it is a number.
+    as_numbers = replace(dataset, target=replace(target, task="regression"))
+    values = prepare_test(frame, as_numbers, labels)[1]
+    return TestSet(features, np.abs(values[:, None] - levels).argmin(1), values), notes

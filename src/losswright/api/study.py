@@ -1,0 +1,92 @@
+"""A finished study."""
+
+import html
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+from uuid import uuid4
+
+import pandas as pd
+
+from losswright.estimators.model_file import MODEL_FILE
+from losswright.files import write_atomically
+from losswright.report.page import render_page
+from losswright.study.folder import Folder
+from losswright.study.results import Results, read_results
+
+REPORT_FILE = "report.html"
+
+
+class Saveable(Protocol):
+    def save(self, path: str | os.PathLike[str]) -> None: ...
+
+
+def study_files(*tables: str) -> list[str]:
+    """What a study with these tables writes."""
+    return ["summary.json", "details.json", REPORT_FILE, MODEL_FILE, *(f"{name}.csv" for name in tables)]
+
+
+class Study:
+    """What ``compare`` or ``correlate`` found. In a notebook it shows its report.
+
+    Attributes:
+        summary: the answer, as ``--json`` prints it.
+        details: the figures behind the report's plots.
+        tables: every table that is saved as CSV, by name.
+        folder: where it was last saved, if anywhere.
+    """
+
+    def __init__(self, results: Results, model: Saveable | None, folder: Path | None = None) -> None:
+        self.summary, self.details, self.tables = results.summary, results.details, results.tables
+        self._model, self.folder = model, folder
+
+    @staticmethod
+    def load(folder: str | os.PathLike[str]) -> "Study":
+        """A study that was saved. Text that a spreadsheet could run keeps the apostrophe that guards it."""
+        folder = Path(folder)
+        results = read_results(folder)
+        for name in results.details["tables"]:
+            results.tables[name] = pd.read_csv(
+                folder / f"{name}.csv", keep_default_na=False, na_values=[""], float_precision="round_trip"
+            )
+        return Study(results, None, folder)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """One row for each model and split."""
+        return self.tables["scores"]
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The recommended loss's prediction of each row, by the network that did not train on it."""
+        return self.tables["predictions"]
+
+    @cached_property
+    def model(self) -> Any:
+        """The fitted estimator."""
+        from losswright.estimators.loading import estimator_of, load_model  # scikit-learn is slow to import
+
+        return estimator_of(self._model) if self._model else load_model(Path(self.folder or "") / MODEL_FILE)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the results, the report and the model. A folder that holds another study is refused."""
+        if self.folder is None or Path(folder).resolve() != self.folder.resolve():
+            self.write_to(Folder(folder, uuid4().hex, study_files(*self.tables)))
+
+    def write_to(self, folder: Folder) -> None:
+        """Fill a folder that was claimed before training."""
+        folder.claim()
+        (self._model or self.model).save(folder.path / MODEL_FILE)
+        Results(self.summary, self.details, self.tables).save(folder.path)
+        write_atomically(folder.path / REPORT_FILE, render_page(self.summary, self.details))
+        folder.forget_stacks()
+        self.folder = folder.path
+
+    def __repr__(self) -> str:
+        return f"<Study: {self.summary['verdict']}>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's styles and the notebook's apart.
+        page = html.escape(render_page(self.summary, self.details))
+        return f'<iframe srcdoc="{page}" sandbox title="Report" style="width:100%;height:48rem;border:0"></iframe>'

@@ -1,0 +1,103 @@
+"""The commands. Each imports what it needs when it runs."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from losswright.cli.console import TerminalProgress, say
+from losswright.cli.flags import with_flags
+from losswright.errors import InputError, Interrupted
+from losswright.options import CompareOptions
+from losswright.reading_options import ReadOptions
+
+app = typer.Typer(
+    help="Find out which loss to train with, on your own data.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+
+
+@app.command()
+@with_flags(CompareOptions, ReadOptions)
+def compare(
+    file: Annotated[str | None, typer.Argument(help="A table: CSV, TSV, text, XLSX or Parquet.")] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Use a table that ships with scikit-learn.")] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Rank the losses on a labelled table, and save a report and the winner's model."""
+    if demo == (file is not None):
+        raise InputError("Give either a file and its --target column, or --demo.")
+    from losswright.api.compare import compare
+
+    _run_study(lambda **given: compare(file, demo=demo, **given), options, as_json)
+
+
+@app.command()
+@with_flags(ReadOptions)
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model.safetensors, or the folder of its study.")],
+    file: Annotated[Path, typer.Argument(help="A table with the columns that the model learned from.")],
+    out: Annotated[Path | None, typer.Option(help="A new CSV file. By default, standard output.")] = None,
+    **options: Any,
+) -> None:
+    """Predict each row of a table, in order."""
+    if out is not None and (out.exists() or out.is_symlink()):
+        raise InputError(f"{out} exists, and nothing is overwritten. Choose another --out.")
+    from losswright.api.predict import predict_file
+    from losswright.tables import write_csv
+
+    table, notes = predict_file(model, file, options)
+    for note in notes:
+        say(note)
+    if out is None:
+        write_csv(table, sys.stdout)
+    else:
+        from losswright.study.results import save_table
+
+        save_table(table, out)
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(help="The folder of a finished study.")]) -> None:
+    """Draw a study's report.html again from its saved results."""
+    from losswright.files import write_atomically
+    from losswright.report.page import render_page
+    from losswright.study.results import read_results
+
+    results = read_results(folder)
+    write_atomically(folder / "report.html", render_page(results.summary, results.details))
+    print(folder / "report.html")
+
+
+@app.command()
+def losses() -> None:
+    """List the losses that compare knows."""
+    from losswright.recipes import BUILT_IN
+    from losswright.report.terminal import print_losses
+
+    print_losses([(name, recipe.tasks, recipe.summary) for name, recipe in BUILT_IN.items()])
+
+
+def _run_study(study_of: Callable[..., Any], options: dict[str, Any], as_json: bool) -> None:
+    from losswright.report.terminal import print_summary
+    from losswright.study.folder import FirstFree
+
+    options["out"] = options["out"] or FirstFree("losswright-results")
+    try:
+        study = study_of(progress=TerminalProgress(), **options)
+    except KeyboardInterrupt as error:
+        raise Interrupted("Stopped.") from error
+    if as_json:
+        print(json.dumps(study.summary, indent=2))
+    else:
+        print_summary(study.summary)
+    say(f"Saved the results and the model in {study.folder}. Open {study.folder / 'report.html'}.")

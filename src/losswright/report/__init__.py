@@ -1,0 +1,1 @@
+"""Terminal tables, plots and the HTML page. All of it renders from a study's summary and details."""

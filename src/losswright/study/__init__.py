@@ -1,0 +1,1 @@
+"""A comparison of losses: its splits, its run, its statistics and its verdict."""

@@ -1,0 +1,64 @@
+"""From the models' scores and forecasts to what the statistics need."""
+
+import numpy as np
+import torch
+
+from losswright.errors import InputError
+from losswright.estimators.fitting import Fitted
+from losswright.metrics import Labels, Scored
+from losswright.study.plan import Plan
+from losswright.study.statistics import Evidence
+
+_RESAMPLES = 2000
+_NUMBERS_AT_ONCE = 2**22
+
+
+def gather_evidence(plan: Plan, fitted: dict[str, list[Fitted]]) -> tuple[Evidence, list[str]]:
+    """Paired scores, and notes. A split that gives any model no score counts for none."""
+    metric = plan.setup.readout.metric
+    scores = np.array([[one.scores[metric.name] for one in own] for own in fitted.values()])
+    usable = np.flatnonzero(np.isfinite(scores).all(0))
+    notes = []
+    if lost := scores.shape[1] - len(usable):
+        notes.append(
+            f"{lost} of {scores.shape[1]} splits have no {metric.name}: their test rows are too alike."
+        )
+    if len(usable) > 1:
+        splits = [plan.splits.splits[number] for number in usable]
+        ratio = np.mean([len(test) / (len(train) + len(holdout)) for train, holdout, test in splits])
+        return Evidence(dict(zip(fitted, scores[:, usable], strict=True)), float(ratio), metric.sign), notes
+    if not len(usable) or usable[0] >= plan.splits.first_repeat:
+        raise InputError(f"The test folds are too small or too alike for {metric.name}. Use fewer --folds.")
+    notes.append(
+        "With one split, intervals come from resampling its test rows, and ignore the training's luck."
+    )
+    return _bootstrap(plan, {name: own[usable[0]] for name, own in fitted.items()}, usable[0]), notes
+
+
+def _bootstrap(plan: Plan, fitted: dict[str, Fitted], number: int) -> Evidence:
+    """Every model's score on the same resamples of the test rows. Related rows are drawn together."""
+    sample, readout, (train, _, test) = plan.sample, plan.setup.readout, plan.splits.splits[number]
+    units = np.unique(test if plan.dealer.units is None else plan.dealer.units[test], return_inverse=True)[1]
+    if (count := units.max() + 1) < 2:
+        raise InputError("One split with one test row or group says nothing about chance. Use more --folds.")
+    state = {name: tensor[None] for name, tensor in readout.start(sample.y[train]).items()}
+    truth = readout.labels(torch.from_numpy(sample.y[test])[None])
+    forecasts = {
+        name: one.forecast[None].double() for name, one in fitted.items() if one.forecast is not None
+    }
+    guesses = {name: readout.decode(forecast, state) for name, forecast in forecasts.items()}
+    scores = {name: [np.array([one.scores[readout.metric.name]])] for name, one in fitted.items()}
+
+    random = np.random.default_rng([plan.options.seed, 2])
+    size = max(1, min(_RESAMPLES, _NUMBERS_AT_ONCE // (len(test) * max(1, len(readout.levels)))))
+    for _ in range(0, _RESAMPLES, size):
+        draws = random.multinomial(count, np.full(count, 1 / count), size)
+        weights = torch.from_numpy(draws[:, units] * sample.scored[test]).double()
+        for name, forecast in forecasts.items():
+            labels = (Labels(*(part.expand(size, -1) for part in each)) for each in (truth, guesses[name]))
+            scored = Scored(*labels, forecast.expand(size, -1, -1), weights)
+            scores[name].append(readout.metric.score(scored).numpy())
+    table = np.array([np.concatenate(parts) for parts in scores.values()])
+    return Evidence(
+        dict(zip(fitted, table[:, np.isfinite(table).all(0)], strict=True)), None, readout.metric.sign
+    )

@@ -1,0 +1,150 @@
+"""Everything that is settled before the first network trains."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from torch import nn
+
+from losswright.engine import step_seconds
+from losswright.estimators.duplicates import related_rows
+from losswright.estimators.fitting import Trial, seeds, trials_a_stack
+from losswright.estimators.partition import Dealer
+from losswright.estimators.readout import Readout
+from losswright.estimators.setup import Sample, Setup, trusted_sources
+from losswright.metrics import find_metric
+from losswright.options import CompareOptions
+from losswright.recipes import BUILT_IN, Recipe, choose_recipes
+from losswright.study.folder import fingerprint
+from losswright.study.references import REFERENCES
+from losswright.study.splits import Splits, make_splits
+from losswright.study.workers import Task, worker_count
+from losswright.tables import Dataset
+
+_STEP_OVERHEAD_SECONDS = 2e-4
+_MAJORITY_THAT_MISLEADS = 0.75
+_SPLITS_A_REFERENCE_TASK = 10
+# These change how long a study takes, not what it finds.
+_INCIDENTAL = ("jobs", "cluster", "out")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The data, the splits and the models of one study. The first recipe is the baseline."""
+
+    options: CompareOptions
+    dataset: Dataset
+    sample: Sample
+    dealer: Dealer
+    splits: Splits
+    setup: Setup
+    recipes: list[Recipe]
+    references: tuple[str, ...]
+    notes: list[str]
+
+    @staticmethod
+    def of(
+        dataset: Dataset,
+        features: np.ndarray,
+        options: CompareOptions,
+        cv: Any = None,
+        backbone: Callable[[], nn.Module] | None = None,
+    ) -> "Plan":
+        task, y = dataset.target.task, dataset.y
+        readout = Readout(task, dataset.target.values, find_metric(options.metric, task))
+        recipes = choose_recipes(options.losses, task, dataset.sources is not None)
+        trusted = trusted_sources(dataset.source_names, options.trusted)
+        sample = Sample(features, y, dataset.sources, trusted, is_table=dataset.encoder is not None)
+        units, repeats = related_rows(features, dataset.encoder, dataset.groups)
+        dealer = Dealer.of(y, sample.scored, units, dataset.time)
+        splits = make_splits(dealer, options, cv, y, dataset.groups)
+        setup = Setup.of(options, readout, sample, splits.splits, backbone)
+        setup.network(recipes[0], features).initial([0])  # so that a faulty backbone is named before training
+
+        if any(len(dealer.apart(split.test, split.train)) < len(split.test) for split in splits.splits):
+            repeats = (
+                "Rows with identical features lie on both sides of cv's splits, which flatters the scores."
+            )
+        notes = [*dataset.notes, *filter(None, [repeats, _imbalance(sample, readout)])]
+        references = REFERENCES if options.references else ()
+        return Plan(options, dataset, sample, dealer, splits, setup, recipes, references, notes)
+
+    def identity(self, *more: object) -> str:
+        """The same for two plans only if they give the same results."""
+        if self.setup.backbone or any(type(recipe) not in BUILT_IN.values() for recipe in self.recipes):
+            return uuid4().hex  # the user's own code may have changed in ways that no hash can see
+        named = replace(self.options, losses=[repr(recipe) for recipe in self.recipes])
+        settings = {name: value for name, value in asdict(named).items() if name not in _INCIDENTAL}
+        data = self.dataset
+        names = data.target.to_dict(), data.encoder and data.encoder.to_dict(), data.source_names, data.rows
+        return fingerprint(self.sample, self.splits, repr(settings), names, more)
+
+    def tasks(self) -> list[Task]:
+        """Every model on every split. Which networks share a stack never depends on the number of workers."""
+        if self.options.time_limit is None:
+            return self._tasks_for(range(len(self.splits.splits)))
+        # Under a time limit all models get through a few splits before any goes further.
+        count, limit = len(self.splits.splits), self.options.time_limit
+        ends = [*(end for end in (2, 5, *range(10, count, 10)) if end < count), count]
+        first, *later = (self._tasks_for(range(*block)) for block in pairwise([0, *ends]))
+        allowance = limit * min(1, worker_count(self.options) / len(first))
+        deadline = time.time() + limit
+        return [
+            *(replace(task, allowance=allowance) for task in first),
+            *(replace(task, deadline=deadline) for block in later for task in block),
+        ]
+
+    def stacks(self, key: str, setup: Setup, recipe: Recipe, trials: Sequence[Trial]) -> list[Task]:
+        """The trials in stacks of even size that fit the cache."""
+        size = trials_a_stack(self.sample, setup, recipe, len(trials[0].candidates))
+        options, network = setup.options, setup.network(recipe, self.sample.features)
+        steps = setup.problem.steps * min(options.epochs, 3 * (options.patience or options.epochs))
+        each = min(step_seconds(network, options.batch_size or 1), 0.01) * len(trials[0].candidates)
+        return [
+            Task(f"{key}-{start}", recipe, setup, part, steps * (_STEP_OVERHEAD_SECONDS + each * len(part)))
+            for start, part in _even_parts(trials, size)
+        ]
+
+    def _tasks_for(self, numbers: range) -> list[Task]:
+        def trials(candidates: Sequence[Any]) -> list[Trial]:
+            first, seed = self.splits.first_repeat, self.options.seed
+            return [
+                Trial(self.splits.splits[n], candidates, *seeds(seed, n), keep=n < first) for n in numbers
+            ]
+
+        tasks = []
+        for position, recipe in enumerate(self.recipes):
+            own = trials(recipe.candidates(self.setup.options))
+            tasks += self.stacks(f"loss{position}-{numbers.start}", self.setup, recipe, own)
+        outputs = len(self.setup.readout.levels) if self.setup.readout.task == "classification" else 1
+        trees = (0.01 + 2e-7 * self.sample.features.size) * max(1, outputs - 1)
+        for name, seconds in zip(self.references, (0.001, trees / 10, trees), strict=False):
+            size = max(1, min(_SPLITS_A_REFERENCE_TASK, int(3 / seconds)))
+            for start, part in _even_parts(trials(()), size):
+                tasks.append(
+                    Task(f"{name}-{numbers.start}-{start}", name, self.setup, part, seconds * len(part))
+                )
+        return tasks
+
+
+def _even_parts(trials: Sequence[Trial], most: int) -> list[tuple[int, Sequence[Trial]]]:
+    parts = math.ceil(len(trials) / most)
+    edges = [len(trials) * part // parts for part in range(parts + 1)]
+    return [(start, trials[start:stop]) for start, stop in pairwise(edges)]
+
+
+def _imbalance(sample: Sample, readout: Readout) -> str | None:
+    if readout.metric.name != "accuracy":
+        return None
+    majority = np.bincount(sample.y[sample.scored]).max() / sample.scored.sum()
+    if majority < _MAJORITY_THAT_MISLEADS:
+        return None
+    return (
+        f"The classes are imbalanced: always guessing the commonest scores {majority:.1%}, so accuracy is a "
+        "poor guide. Consider --metric balanced-accuracy or macro-f1."
+    )

@@ -1,0 +1,119 @@
+"""The outer splits of a study, each with its inner hold-out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from losswright.errors import InputError
+from losswright.estimators.partition import Dealer, Split
+from losswright.options import CompareOptions
+
+_ROWS_FOR_TEN_FOLDS = 10_000
+_ROWS_FOR_REPEATS = 2_000
+_PARTS_OF_ONE_SPLIT = 5
+
+Parts = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The splits in order. Within a repeat, no row is tested twice."""
+
+    splits: list[Split]
+    repeats: list[int]  # one a split
+    description: str
+
+    @property
+    def first_repeat(self) -> int:
+        """How many splits the first repeat has. Their networks become the model."""
+        return self.repeats.count(0)
+
+
+def make_splits(dealer: Dealer, options: CompareOptions, cv: Any, y: np.ndarray, groups: Any) -> Splits:
+    """Repeated stratified folds; forward ones where rows have times; or the user's own."""
+    rows = len(y)
+    folds = options.folds or (10 if rows <= _ROWS_FOR_TEN_FOLDS and dealer.time is None else 5)
+    if isinstance(cv, int):
+        folds, cv = cv, None
+    if cv is not None:
+        outer, description = _own(cv, y, groups), f"the splits of {type(cv).__name__}"
+    elif dealer.time is not None:
+        if (options.repeats or 1) > 1:
+            raise InputError("Splits in time order cannot be repeated. Drop --repeats, or raise --folds.")
+        outer, description = _forward(dealer, folds), "forward splits in time order"
+    elif folds == 1:
+        repeats = options.repeats or 1
+        outer = [_folds(dealer, _PARTS_OF_ONE_SPLIT, options.seed, repeat)[0] for repeat in range(repeats)]
+        description = "stratified splits that test on a fifth of the rows"
+    else:
+        repeats = options.repeats or (3 if rows <= _ROWS_FOR_REPEATS else 1)
+        units = rows if dealer.units is None else len(np.unique(dealer.units))
+        if folds > units and options.folds:
+            noun = "rows" if dealer.units is None else "groups of related rows"
+            raise InputError(f"--folds {folds} is more than the table's {units} {noun}. Ask for fewer.")
+        folds = min(folds, units)
+        # With one group a fold, another repeat would test the very same rows.
+        repeats = 1 if folds == units and not options.repeats else repeats
+        outer = [parts for repeat in range(repeats) for parts in _folds(dealer, folds, options.seed, repeat)]
+        description = f"stratified {folds}-fold cross-validation" + f", repeated {repeats} times" * (
+            repeats > 1
+        )
+
+    outer = [(train, test) for train, test in outer if dealer.scored[test].any()]
+    if not outer:
+        raise InputError("No split has a row to score on. Check --trusted, --time and cv.")
+    splits = [
+        dealer.split(train, test, np.random.default_rng([options.seed, 1, number]))
+        for number, (train, test) in enumerate(outer)
+    ]
+    return Splits(splits, list(_repeats(splits, rows)), description)
+
+
+def _folds(dealer: Dealer, folds: int, seed: int, repeat: int) -> list[Parts]:
+    part = dealer.deal(np.arange(len(dealer.strata)), folds, np.random.default_rng([seed, 0, repeat]))
+    return [(np.flatnonzero(part != fold), np.flatnonzero(part == fold)) for fold in np.unique(part)]
+
+
+def _forward(dealer: Dealer, folds: int) -> list[Parts]:
+    """The later half of the rows in ``folds`` blocks, each tested on what came before it."""
+    assert dealer.time is not None
+    time, ordered = dealer.time, np.sort(dealer.time)
+    first = 0.5 if folds > 1 else 1 - 1 / _PARTS_OF_ONE_SPLIT
+    cuts = ordered[(np.linspace(first, 1, folds, endpoint=False) * len(time)).astype(int)]
+    # A training part needs two different times, one of them for its hold-out.
+    distinct = np.unique(ordered)
+    cuts = np.unique(np.maximum(cuts, distinct[min(2, len(distinct) - 1)]))
+    outer = []
+    for start, stop in zip(cuts, [*cuts[1:], np.inf], strict=True):
+        test = np.flatnonzero((time >= start) & (time < stop))
+        outer.append((dealer.apart(np.flatnonzero(time < start), test), test))
+    if not all(len(train) for train, _ in outer):
+        raise InputError("Every earlier row shares a group with later ones. Use --time or --group, not both.")
+    return outer
+
+
+def _own(cv: Any, y: np.ndarray, groups: Any) -> list[Parts]:
+    try:
+        given = cv.split(np.zeros((len(y), 1)), y, groups) if hasattr(cv, "split") else cv
+        everyone = np.arange(len(y))
+        outer = [(everyone[train], everyone[test]) for train, test in given]
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"cv must be a scikit-learn splitter or (train, test) pairs: {error}") from error
+    for train, test in outer:
+        if not len(train) or np.isin(test, train).any():
+            raise InputError("Each split of cv needs training rows, and none of them among its test rows.")
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise InputError("cv puts rows of one group on both sides. Use a splitter such as GroupKFold.")
+    return outer
+
+
+def _repeats(splits: list[Split], rows: int) -> Iterator[int]:
+    repeat, tested = 0, np.zeros(rows, dtype=bool)
+    for split in splits:
+        if tested[split.test].any():
+            repeat += 1
+            tested[:] = False
+        tested[split.test] = True
+        yield repeat
