@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from losswright.tables.encoder import Encoder
+from losswright.tables.frames import fold
 from losswright.tables.phrases import counted, listed, quoted
+from losswright.tables.scaler import Scaler
 from losswright.tables.target import Target
 
 _SAMPLE_ROWS = 2_000
@@ -31,27 +33,23 @@ def _giveaways(features: np.ndarray, encoder: Encoder, target: Target, y: np.nda
         return []
     # Shuffled, so that a file sorted by its target does not make tied values look informative.
     rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLE_ROWS]
-    sample, answers = features[rows], y[rows]
-    if target.task != "classification":
-        answers = pd.Series(answers).rank().to_numpy()
-
-    def disagreement(ordered: np.ndarray) -> float:
-        steps = np.diff(ordered)
-        return float(np.mean(steps != 0) if target.task == "classification" else np.mean(steps**2))
-
-    chance, telling = disagreement(answers), []
-    tolerance = 0.03 if target.task == "classification" else 0.002
-    unavoidable = (len(np.unique(answers)) - 1) / len(rows) if target.task == "classification" else 0
+    sample, ranks = features[rows], pd.Series(y[rows]).rank().to_numpy()
+    by_chance, unavoidable = np.diff(ranks), len(np.unique(ranks)) - 1
+    spare_changes = np.count_nonzero(by_chance) - unavoidable
+    telling = []
     for column, (name, span) in zip(encoder.columns, encoder.spans.items(), strict=True):
         key = sample[:, span] @ np.arange(1, column.width + 1) if column.levels else sample[:, span.start]
-        ordered = answers[np.argsort(key, kind="stable")]
-        if chance > 4 * unavoidable and disagreement(ordered) - unavoidable <= tolerance * chance > 0:
+        # In the order of such a column, the target seldom changes, or else by small steps only.
+        steps = np.diff(ranks[np.argsort(key, kind="stable")])
+        is_steady = np.count_nonzero(steps) - unavoidable <= 0.03 * spare_changes and spare_changes >= 10
+        is_smooth = target.task != "classification" and steps @ steps < 0.002 * (by_chance @ by_chance)
+        if is_steady or is_smooth:
             telling.append(name)
     if not telling:
         return []
     return [
-        f"{listed(telling)} alone gives the target away. If it is not known at the time of prediction, "
-        "leave it out with --drop."
+        f"{'Each of ' if len(telling) > 1 else ''}{listed(telling)} gives the target away on its own. "
+        "If it is not known at the time of prediction, leave it out with --drop."
     ]
 
 
@@ -90,7 +88,39 @@ def _missing_codes(columns: dict[str, np.ndarray]) -> list[str]:
     ]
 
 
-def rare_classes(target: Target, y: np.ndarray) -> list[str]:
+def _absurd_target(target: Target, y: np.ndarray) -> list[str]:
+    scaler = Scaler.fit(y[:, None])
+    distance = np.abs(y / 2 - scaler.center[0] / 2)
+    if distance.max() < 500 * scaler.scale[0]:
+        return []
+    return [
+        f"{quoted(target.name)} holds {y[distance.argmax()]:g}, so far from its other values that it will "
+        "rule the scores. If it is an error, correct it, or name it with --missing."
+    ]
+
+
+def unseen_categories(frame: pd.DataFrame, encoder: Encoder) -> list[str]:
+    """Point out the values of a new table that the training table's categories did not have."""
+    notes, by_fold = [], {fold(name): name for name in frame.columns}
+    for column in encoder.columns:
+        name = column.name if column.name in frame else by_fold.get(fold(column.name))
+        if column.levels and name is not None:
+            values = frame[name]
+            unseen = values[(column.positions(values) < 0) & values.notna()]
+            if len(unseen):
+                notes.append(
+                    f"{quoted(name)} has {counted(len(unseen), 'row')} in categories that the model does not "
+                    f"know, which count as none of its own: {listed(unseen.unique(), most=4)}."
+                )
+    return notes
+
+
+def review_target(target: Target, y: np.ndarray) -> list[str]:
+    """Notes on classes with one row, and on an absurd amount."""
+    return _absurd_target(target, y) if target.task == "regression" else _rare_classes(target, y)
+
+
+def _rare_classes(target: Target, y: np.ndarray) -> list[str]:
     if target.task != "classification":
         return []
     single = [label for label, count in zip(target.labels, np.bincount(y), strict=False) if count == 1]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from losswright.errors import InputError
 from losswright.reading_options import ReadOptions
 from losswright.tables.encoder import Encoder
-from losswright.tables.frames import distinct_names
+from losswright.tables.frames import distinct_names, numbered
 from losswright.tables.grid import Grid
 from losswright.tables.header import HEAD_ROWS, Head, Start, find_names, find_start
 from losswright.tables.phrases import counted, listed, quoted
@@ -63,6 +63,8 @@ def extract_body(file: str, grid: Grid, options: ReadOptions, like: Encoder | No
         names = _names_by_position(file, written[:width], used[:width], like, notes)
     else:
         names = _names(written[:width], used[:width], notes)
+    if spaced := [name for position, name in enumerate(names) if name and position in grid.spaced]:
+        notes.append(f"Trimmed the spaces around values in {listed(spaced, most=4)}.")
     is_contiguous = rows[-1] - rows[0] + 1 == len(rows)
     columns = {
         name: column[rows[0] : rows[-1] + 1] if is_contiguous else column.take(rows)
@@ -80,7 +82,7 @@ def _start(file: str, head: Head, options: ReadOptions, like: Encoder | None) ->
         if named is not None and (like.layout.header or list(head.cells[named]) == list(like.layout.forms)):
             has_units = named + 2 < len(head.cells) and head.is_wordy(named + 1) and head.typed.sum() > 1
             return Start(named, named + 1 + has_units)
-        if not like.layout.header and not options.header and not head.misfits(0):
+        if not like.layout.header and not options.header and not head.is_wordy(0):
             return Start(None, 0)
     start = find_start(file, head, options.header)
     if options.skip_rows is not None and start.header != 0:
@@ -111,11 +113,12 @@ def _without_remarks(
     tail = rows[-20:][1:]
     for row, cells in zip(tail[::-1], grid.cells(tail)[::-1], strict=True):
         text = next(filter(None, cells))
-        is_apart = not filled[tail[0] : row].any(1)[-4:].all() or grid.lengths[row] < head.width
-        is_words = re.search(r"[^\W\d]{3}|[-=]{3}", cells[lead]) and (head.typed[lead] or is_apart)
-        is_footnote = (
-            is_words and filled[row].sum() <= max(1, min(2, head.width / 2)) and not _has_number(cells)
+        is_apart = not filled[max(tail[0], row - 4) : row].any(1).all() or grid.lengths[row] < head.width
+        is_words = re.search(r"[^\W\d]{3}", cells[lead]) and (
+            head.typed[lead] or (is_apart and re.search(r"[ :]", cells[lead]))
         )
+        is_sparse = filled[row].sum() <= max(1, min(2, head.width / 2)) and not _has_number(cells)
+        is_footnote = is_sparse and (is_words or re.fullmatch(r"[-=_`]{3,}", text))
         is_total = _TOTAL.fullmatch(text) and pc.sum(pc.equal(grid.columns[lead], text)).as_py() <= 1
         if not (is_footnote or is_total):
             break
@@ -211,11 +214,12 @@ def _names_by_position(
 ) -> list[str]:
     """The training file's names for a file without them, which may lack the target."""
     every = list(like.layout.forms)
-    seen = {*like.numeric, *like.categorical, *like.dropped}
+    seen = {*like.spans, *like.dropped}
+    unlabelled = [name for name in every if name != like.layout.target]
     width = len(written)
     if not like.layout.header and every[-1].isdecimal() and width >= int(every[-1]):
-        return distinct_names([""] * width)
-    for names in (every, [name for name in every if name in seen]):
+        return numbered(width)
+    for names in (every, unlabelled, [name for name in every if name in seen]):
         if len(names) in (width, np.flatnonzero(used).max(initial=0) + 1):
             notes.append(f"Took the columns to be those of the training table, in order: {listed(names)}.")
             return names

@@ -16,7 +16,9 @@ from losswright.tables.phrases import counted, listed, quoted
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
 # These mean "no value" among numbers and dates, but may be real categories among words.
-_PLACEHOLDER = "(?i)^(?:[-\u2013\u2014.…?*_]+|-?nan|nat|n[./]?[ad]\\.?|k\\.a\\.|none|null|nil|missing|unknown|#[^ ]+[!?]|#nv)$"
+_PLACEHOLDER = (
+    "(?i)^(?:[-\u2013\u2014.…?*_]+|-?nan|nat|n[./]?[ad][.]?|k[.]a[.]|(?-i:None)|null|missing|#[^ ]+[!?]|#nv)$"
+)
 _FEW_VALUES = 20
 _STYLES = {"number": numbers.MARKS, "date": dates.ORDERS}
 _REMEDIES = {
@@ -91,12 +93,14 @@ def type_columns(
     shown = {draft.form[:2] for draft in drafts.values()}
     typed, forms = {}, {}
     for name, draft in drafts.items():
-        kind, style, _ = draft.form
+        kind, style = draft.form[:2]
         if kind in _STYLES and not style:
             elsewhere = [other for other in _STYLES[kind] if (kind, other) in shown]
             before = known[name].style if name in known else ""
             style = context.styles.get(kind) or (elsewhere[0] if len(elsewhere) == 1 else before)
-        typed[name], style = _settle(name, draft, style, context)
+        typed[name], style = _settle(name, draft, style, context, ("number", ",") in shown)
+        if draft.form.unit and name not in known:
+            context.notes.append(f"Read {quoted(name)} as numbers in {quoted(draft.form.unit)}.")
         forms[name] = draft.form._replace(style=style)
         if kind == "number":
             typed[name] = without_codes(typed[name], context.missing, style)
@@ -105,7 +109,11 @@ def type_columns(
 
 def _draft(name: str, column: pa.Array, known: Form | None, context: Context) -> _Draft:
     kind = known.kind if known else None
-    markers = ("", *context.missing) if kind == "verbatim" else (*MISSING, *context.missing)
+    markers = (
+        *(("",) if kind == "verbatim" else MISSING),
+        *context.missing,
+        *(known.blanks if known else ()),
+    )
     is_missing = pc.is_in(column, pa.array(markers, column.type))
     if pc.any(is_missing).as_py():
         column = pc.if_else(is_missing, None, column)
@@ -180,7 +188,7 @@ def _best_reading(cells: _Cells) -> _Draft | None:
     if dates.look_dated(sample).mean() > 0.5:
         forms = [Form("date"), Form("time")]
     else:
-        forms = [Form("number", unit=numbers.unit_of(real) if len(real) > _FEW_VALUES else "")]
+        forms = [Form("number", unit=numbers.unit_of(sample))]
     return max((_read_as(form, cells) for form in forms), key=lambda draft: _understood(draft).sum())
 
 
@@ -204,9 +212,10 @@ def _accepts_words(name: str, draft: _Draft, cells: _Cells, context: Context, *,
                 f"{context.place(name, position)}: took {listed(words.to_pylist())} as missing among "
                 f"{kind}s ({counted(bad, 'cell')}); --text keeps the column as text."
             )
+            draft.form = draft.form._replace(blanks=tuple(words.to_pylist()))
             return True
         are_levels = not is_measured and cells.counts[odd].min() >= 3
-        are_rare = good >= 4 and bad <= max(1, 0.05 * good)
+        are_rare = good >= 4 and bad <= (good if is_measured and len(words) <= 3 else max(1, 0.05 * good))
         if are_levels or not are_rare or len(words) > _FEW_VALUES:
             if good > bad:
                 context.notes.append(f"Read {quoted(name)} as text: it mixes {kind}s with {quoted(word)}.")
@@ -218,7 +227,9 @@ def _accepts_words(name: str, draft: _Draft, cells: _Cells, context: Context, *,
     )
 
 
-def _settle(name: str, draft: _Draft, style: str, context: Context) -> tuple[pd.Series, str]:
+def _settle(
+    name: str, draft: _Draft, style: str, context: Context, has_commas: bool
+) -> tuple[pd.Series, str]:
     kind, cells = draft.form.kind, draft.cells
     if cells is None:
         return draft.values[0], style
@@ -229,18 +240,28 @@ def _settle(name: str, draft: _Draft, style: str, context: Context) -> tuple[pd.
     ambiguous = pd.notna(first) & pd.notna(second) & (first != second)
     is_mixed = (pd.isna(first) & pd.notna(second)).any() and (pd.notna(first) & pd.isna(second)).any()
     if ambiguous.any() and (not style or (is_mixed and kind not in context.styles)):
-        is_plain = kind == "number" and not pc.any(pc.match_substring(cells.distinct, ",")).as_py()
-        # If every value has three digits after its point, nothing suggests thousands.
-        if is_mixed or not (is_plain and (context.favours_point or ambiguous[cells.real].all())):
-            position, text = cells.first(ambiguous)
+        position, text = cells.first(ambiguous)
+        has_commas = has_commas or pc.any(pc.match_substring(cells.distinct, ",")).as_py()
+        # If every value has three digits after its point, they are decimals sooner than thousands.
+        is_point = context.favours_point or ambiguous[cells.real].all()
+        if kind != "number" or is_mixed or has_commas or not is_point:
             raise InputError(
                 f"{context.place(name, position)}: {quoted(text)} can be read in two ways, and the rest "
                 f"of the column does not settle which. {_REMEDIES[kind]}"
             )
         style = "."
+        if not context.favours_point:
+            context.notes.append(
+                f"{context.place(name, position)}: took the point in {quoted(text)} for the decimal mark. "
+                "If it marks thousands, pass --decimal ,"
+            )
     if style == _STYLES[kind][1]:
         first, second = second, first
-    return cells.spread(np.where(pd.notna(first), first, second)), style
+    values = np.where(pd.notna(first), first, second)
+    is_whole = kind == "number" and (np.abs(values) < 2**53).all() and (values == values.round()).all()
+    if is_whole and not pc.any(pc.match_substring(cells.distinct, style or ".")).as_py():
+        values = values.astype(np.int64)
+    return cells.spread(values), style
 
 
 def without_codes(values: pd.Series, missing: Sequence[str], style: str) -> pd.Series:

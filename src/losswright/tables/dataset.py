@@ -1,7 +1,7 @@
 """`prepare`: a frame and the roles of its columns become the arrays that a study runs on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,8 @@ def prepare(
     if twice := [role for role in named if role != "target" and named[role] == named.get("target")]:
         raise InputError(f"--{twice[0]} and --target both name {quoted(named['target'])}.")
 
+    if "target" in named and task in (None, "regression") and order is None:
+        roles["target"] = _with_numbers_read(roles["target"], Layout.of(frame))
     rows = _labelled_rows(roles["target"], notes)
     labels = _as_written(roles["target"], rows, frame if "target" in named else None)
     _refuse_unlearnable(labels)
@@ -79,11 +81,12 @@ def prepare(
         table = frame.drop(columns=list({*named.values(), *left_out}))
         table = table if len(rows) == total else table.iloc[rows]
         encoder = _fit_encoder(table, notes)
+        encoder = replace(encoder, layout=replace(encoder.layout, target=named.get("target", "")))
         features = encoder.transform(table)
     fitted = Target.fit(labels, features, task=task, order=order)
     y = fitted.encode(labels)
     _refuse_unlearnable(pd.Series(y, name=fitted.name), fitted)
-    notes += [_describe(fitted, guessed=task is None), *fitted.notes, *advice.rare_classes(fitted, y)]
+    notes += [_describe(fitted, guessed=task is None), *fitted.notes, *advice.review_target(fitted, y)]
     if features is not None and encoder is not None:
         notes += advice.review(features, encoder, fitted, y, is_timed="time" in roles)
 
@@ -108,12 +111,12 @@ def prepare_test(
     labels = _column(frame, fitted.name if target is None else target, "target")
     if frame is not None and len(labels) != len(frame):
         raise InputError(f"The test target has {counted(len(labels), 'value')} for {len(frame):,} rows.")
-    form = encoder.layout.forms.get(fitted.name) if encoder else None
-    form = form or (Form("number") if fitted.task == "regression" else None)
-    if form and form.kind == "number":
-        context = Context(missing=encoder.layout.missing if encoder else ())
-        known = {"label": form} if fitted.task == "regression" or form.unit else {}
-        labels = type_series({"label": labels}, known, context)[0]["label"].rename(fitted.name)
+    if fitted.task == "regression":
+        name, layout = fitted.name, encoder.layout if encoder else Layout()
+        form = layout.forms[name] if layout.forms.get(name, Form("")).kind == "number" else Form("number")
+        labels = type_series({name: labels}, {name: form}, Context(missing=layout.missing))[0][name].rename(
+            name
+        )
     rows = _labelled_rows(labels, notes)
     if frame is None and len(rows) < len(labels):
         raise InputError(f"The test target has no label in {counted(len(labels) - len(rows), 'row')}.")
@@ -140,6 +143,15 @@ def _column(frame: pd.DataFrame | None, value: Any, role: str) -> pd.Series:
     if frame is None:
         raise InputError(f"There is no table to find {quoted(value)} in. Pass the {role} as one value a row.")
     return as_series(frame[find_column(frame, value, f"--{role}")], role)
+
+
+def _with_numbers_read(labels: pd.Series, layout: Layout) -> pd.Series:
+    """A column that pandas left as text for the sake of a "?" or a decimal comma, as numbers."""
+    name = str(labels.name)
+    if kind_of(labels) != "text" or name in layout.forms or labels.nunique() <= 20:
+        return labels
+    typed, forms = type_series({name: labels}, {}, Context())
+    return typed[name].rename(name) if forms[name].kind == "number" else labels
 
 
 def _labelled_rows(labels: pd.Series, notes: list[str]) -> np.ndarray:
@@ -195,7 +207,7 @@ def _fit_encoder(table: pd.DataFrame, notes: list[str]) -> Encoder:
         raise InputError(
             f"No column is left to learn from: {reasons}."
             if reasons
-            else "The table has no column to learn from beside the target. If it should have, pass --separator."
+            else "The table has no column beside the target. If it should have, pass --separator."
         )
     notes += [*encoder.notes, *([f"Left out {reasons}."] if reasons else [])]
     return encoder
@@ -212,7 +224,7 @@ def _codes(values: pd.Series, notes: list[str]) -> tuple[np.ndarray, list[str]]:
     codes, written = spellings.factorize(values)
     merged = spellings.strays(spellings.tally(codes, written)) if kind_of(values) == "text" else {}
     if merged:
-        notes.append(f"In {quoted(values.name)}, joined {listed(merged)} to the usual spelling.")
+        notes.append(spellings.merging_note(values.name, merged))
     names = sorted(set(written) - set(merged), key=float if kind_of(values) == "number" else None)
     index = {name: position for position, name in enumerate(names)}
     return np.array([*(index[merged.get(text, text)] for text in written), -1])[codes], names

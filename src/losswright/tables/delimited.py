@@ -1,5 +1,6 @@
-"""Delimited text as a grid: chardet decodes it, the csv module finds its dialect, Arrow splits it."""
+"""Delimited text as a grid: chardet decodes it, CleverCSV finds its dialect, Arrow splits it."""
 
+import codecs
 import csv
 import io
 import re
@@ -9,14 +10,21 @@ import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
 from pyarrow import csv as arrow_csv
 
 from losswright.errors import InputError
 from losswright.reading_options import ReadOptions
-from losswright.tables.grid import Grid, trimmed
+from losswright.tables.grid import Grid
 from losswright.tables.limits import check_size
 from losswright.tables.phrases import quoted
 
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# A table has too few letters to choose among one-byte encodings: given more, chardet takes many a
+# Western file for Cyrillic or Central European.
+_LEGACY = ("cp1252", "cp932", "gb18030", "cp949")
+_QUOTED_CELL = re.compile(r'(?<![^\t;|, \r\n])"[^"]*(?:""[^"]*)*"(?![^\t;|, \r\n])')
 _NO_SEPARATOR = "\x1f"
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "none": _NO_SEPARATOR}
 _DESCRIPTIONS = {
@@ -28,29 +36,32 @@ _DESCRIPTIONS = {
 }
 
 
-def decode(file: str, raw: bytes, encoding: str | None) -> tuple[str, str]:
-    """The text and the name of its encoding."""
-    encoding = encoding or chardet.detect(raw, max_bytes=len(raw))["encoding"]
+def decode(file: str, raw: bytes, encoding: str | None, usual: str = "") -> tuple[str, str]:
+    """The text and the name of its encoding. `usual` is that of the training file, if there is one."""
+    candidates = [*_UNICODE, *(_LEGACY if usual in ("", *_UNICODE) else [usual])]
+    encoding = encoding or chardet.detect(raw, max_bytes=len(raw), include_encodings=candidates)["encoding"]
     if encoding is None:
         raise InputError(f"{file} is not text, a workbook or Parquet. If it is text, pass --encoding.")
     try:
-        return raw.decode(encoding).removeprefix("\ufeff"), encoding.lower()
+        return raw.decode(encoding).removeprefix("\ufeff"), codecs.lookup(encoding).name
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{file} cannot be read as {encoding} ({error}). Pass --encoding.") from None
 
 
 def split(file: str, text: str, encoding: str, options: ReadOptions) -> Grid:
     """Cut text into cells."""
+    if text.endswith(("\n\n", "\n\r\n")):
+        text = text.rstrip("\r\n")
     separator, quote = _dialect(text, options)
-    described = _DESCRIPTIONS.get(separator, f"{quoted(separator)}-separated")
-    description = f"{described} {encoding} text"
-    if not quote or quote not in text:
+    quote = quote if quote in text else ""
+    if not quote:
         check_size(file, text.count("\n") - 1, 1)
-    grid = _split_even(file, text, separator, quote, description)
-    if grid is None:
-        grid = Grid.from_rows(file, _rows(text, separator, quote), description)
-    grid.separator = separator
-    if quote and quote in text:
+    grid = _split_even(file, text, separator, quote) or Grid.from_rows(file, _rows(text, separator, quote))
+    grid.separator, grid.encoding = separator, encoding
+    grid.description = f"{_DESCRIPTIONS.get(separator, f'{quoted(separator)}-separated')} {encoding} text"
+    if encoding not in _UNICODE and not options.encoding:
+        grid.description += " (if letters look wrong, pass --encoding)"
+    if quote:
         _refuse_open_quote(file, grid, quote)
     if grid.columns:
         # A file that a spreadsheet re-saved under another separator has runs of that one at its line ends.
@@ -61,23 +72,37 @@ def split(file: str, text: str, encoding: str, options: ReadOptions) -> Grid:
 
 def _dialect(text: str, options: ReadOptions) -> tuple[str, str]:
     separator = _SEPARATORS.get(options.separator or "", options.separator)
-    quote = "" if options.quote == "none" else options.quote or '"'
-    if len(separator or "") > 1 or len(quote) > 1 or not f"{separator}{quote}".isascii():
+    quote = "" if options.quote == "none" else options.quote
+    if any(len(mark) > 1 or not mark.isascii() or mark in "\r\n" for mark in (separator, quote) if mark):
         raise InputError("--separator and --quote each take one ASCII character, or 'none'.")
-    return separator or _sniff(text), quote
+    if separator and separator == quote:
+        raise InputError("--separator and --quote must differ.")
+    found_separator, found_quote = _sniff(text, separator or "\t;|, ")
+    return separator or found_separator, found_quote if quote is None else quote
 
 
-def _sniff(text: str) -> str:
-    lines = re.sub(r'"[^"]*"', "x", text[:200_000]).splitlines()[:200]
-    sample = "\n".join(
-        re.sub(" +", " ", line.strip(" ")) for line in lines[len(lines) // 4 :] if line.strip()
-    )
-    for separator in "\t;|, ":
-        try:
-            return csv.Sniffer().sniff(sample, separator).delimiter
-        except csv.Error:
-            continue
-    return _NO_SEPARATOR
+def _sniff(text: str, separators: str) -> tuple[str, str]:
+    """The separator and the quote under which CleverCSV finds the first lines most consistent."""
+    head = _QUOTED_CELL.sub(lambda cell: " ".join(cell[0].splitlines()), text[:500_000].replace("\0", ""))
+    lines = re.split("[\r\n]+", head, maxsplit=200)[:200]
+    lines = lines[:10] + lines[10:][-60:]
+    # Spaces that only align or set off cells would pass for separators, or for empty cells.
+    lines = [re.sub(" ?([\t;|,]) ?", r"\1", re.sub(" +", " ", line)).strip(" ") for line in lines]
+    lines = [line for line in lines if line]
+    sample = "\n".join(lines[: max(8, 30_000 * len(lines) // (1 + sum(map(len, lines))))])
+    # Any split scores above none, so a comma in a few lines would cut up a file of one column.
+    bare = [_QUOTED_CELL.sub("x", line) for line in lines]
+    frequent = [mark for mark in separators if 2 * sum(mark in line for line in bare) > len(bare)]
+    # Spaces occur within cells, so they separate only where nothing else can but decimal commas.
+    if 2 * sum(bool(re.search(r"[\t;|]|\D,|,\D", line)) for line in bare) > len(bare):
+        frequent = [mark for mark in frequent if mark != " "] or frequent
+    quotes = "\"'" if '"' not in sample and re.search(r"(?m)(^|[\t;|, ])'.*'([\t;|, ]|$)", sample) else '"'
+    dialects = [SimpleDialect(mark, quote, "") for mark in frequent for quote in quotes]
+    if not dialects:
+        return _NO_SEPARATOR, '"'
+    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
+    best = max(dialects, key=lambda dialect: scores[dialect].Q or 0.0)
+    return best.delimiter or _NO_SEPARATOR, best.quotechar or '"'
 
 
 def _rows(text: str, separator: str, quote: str) -> Iterable[list[str]]:
@@ -85,21 +110,18 @@ def _rows(text: str, separator: str, quote: str) -> Iterable[list[str]]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    return csv.reader(
-        lines, delimiter=separator, quotechar=quote or None, quoting=quoting, skipinitialspace=True
-    )
+    return csv.reader(lines, delimiter=separator, quotechar=quote or None, skipinitialspace=True)
 
 
-def _split_even(file: str, text: str, separator: str, quote: str, description: str) -> Grid | None:
-    """Arrow's reader, which is ten times faster than Python's but takes only rows of one length."""
-    is_spaced = separator == " " or (quote and quote in text and f"{separator} {quote}" in text)
+def _split_even(file: str, text: str, separator: str, quote: str) -> Grid | None:
+    """Arrow's reader, which is several times faster than Python's but takes only rows of one length."""
+    is_spaced = separator == " " or (quote and f"{separator} {quote}" in text)
     if is_spaced or separator == _NO_SEPARATOR:
         return None
     width = len(next(iter(_rows(text[:5_000_000], separator, quote)), []))
     if width < 2:
         return None
-    check_size(file, text.count(separator) // (width - 1) - 1 if quote not in text else 0, width)
+    check_size(file, text.count(separator) // (width - 1) - 1 if not quote else 0, width)
     names = [str(position) for position in range(width)]
     try:
         table = arrow_csv.read_csv(
@@ -118,20 +140,11 @@ def _split_even(file: str, text: str, separator: str, quote: str, description: s
     check_size(file, table.num_rows - 1, width)
     lengths, chunked = np.full(table.num_rows, width), table.columns
     del table
-    grid = Grid([trimmed(chunked.pop(0).combine_chunks()) for _ in names], lengths, description)
+    grid = Grid.from_columns(chunked, lengths)
     # Arrow gives a blank line as a row of empty cells, and only the text can tell the two apart.
-    empty = np.flatnonzero(pc.binary_length(grid.columns[0]).to_numpy() == 0)
-    if len(empty) and not (empty := _all_empty(grid, empty)).size:
-        return grid
-    if len(empty):
+    if not grid.filled().any(1).all():
         lengths[:] = [len(row) for row in _rows(text, separator, quote)]
     return grid
-
-
-def _all_empty(grid: Grid, rows: np.ndarray) -> np.ndarray:
-    for column in grid.columns:
-        rows = rows[pc.binary_length(column.take(rows)).to_numpy() == 0]
-    return rows
 
 
 def _refuse_open_quote(file: str, grid: Grid, quote: str) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from losswright.errors import InputError
 from losswright.tables import spellings
 from losswright.tables.columns import MISSING, Context
-from losswright.tables.frames import as_frame, columns_of, distinct_names, fold, suggestion
+from losswright.tables.frames import as_frame, columns_of, fold, numbered, suggestion
 from losswright.tables.layout import Form, Layout
 from losswright.tables.limits import MAX_LEVELS, check_size
 from losswright.tables.phrases import listed
@@ -112,7 +112,7 @@ class Encoder:
             else:
                 columns.append(fitted)
         forms = {name: _with_style(form, read.forms.get(name)) for name, form in forms.items()}
-        is_numbered = list(given) == distinct_names([""] * len(given))
+        is_numbered = list(given) == numbered(len(given))
         layout = replace(read, forms=read.forms | forms, header=read.header and not is_numbered)
         return cls(tuple(columns), dropped, layout, tuple(context.notes))
 
@@ -143,11 +143,7 @@ class Encoder:
     def _typed(self, table: Any) -> dict[str, pd.Series]:
         given = columns_of(as_frame(table))
         seen = {*self.spans, *self.dropped}
-        if (
-            len(given) == len(seen)
-            and seen.isdisjoint(given)
-            and list(given) == distinct_names([""] * len(seen))
-        ):
+        if list(given) in (numbered(len(seen)), numbered(len(seen), start=0)) and given.keys() != seen:
             # An array has no names, so its columns are those of the training table, in order.
             given = dict(
                 zip((name for name in self.layout.forms if name in seen), given.values(), strict=True)
@@ -171,6 +167,9 @@ def _fit_numbers(name: str, values: pd.Series, kind: str, select: bool) -> Colum
     objection = objection_to_numbers(name, numbers) if select else None
     if objection and (kind == "number" or objection in ("empty", "constant")):
         return objection
+    if select and np.fmin.reduce(numbers) == np.fmax.reduce(numbers) and kind in ("number", "boolean"):
+        # One value among gaps: all that the column tells is whether it is there.
+        return Column(name, levels=("", spellings.spell(values.dropna().iloc[0])))
     if kind not in ("date", "time"):
         return Column(name)
     present = numbers[~np.isnan(numbers)]
@@ -184,11 +183,13 @@ def _fit_numbers(name: str, values: pd.Series, kind: str, select: bool) -> Colum
 
 def _fit_text(name: str, values: pd.Series, notes: list[str]) -> Column | str:
     counts = Counter(spellings.tally(*spellings.factorize(values)))
+    merged = {} if isinstance(values.dtype, pd.CategoricalDtype) else spellings.strays(counts)
+    for stray, usual in merged.items():
+        counts[usual] += counts.pop(stray)
     if objection := objection_to_text(name, counts, len(values)):
         return objection
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        for stray, usual in spellings.strays(counts).items():
-            counts[usual] += counts.pop(stray)
+    if merged:
+        notes.append(spellings.merging_note(name, merged))
     if gaps := len(values) - counts.total():
         counts[""] = gaps
     if len(counts) > MAX_LEVELS:

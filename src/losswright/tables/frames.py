@@ -27,10 +27,9 @@ def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame | pd.Series | Mapping) or is_records or is_structured:
         frame = (X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)).reset_index(drop=True)
     else:
-        frame = pd.DataFrame(_as_matrix(X), copy=False)
-    # pandas numbers an array's columns from 0: such a frame is that array.
-    unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    frame.columns = distinct_names("" if unnamed else _flat(name) for name in frame.columns)
+        matrix = _as_matrix(X)
+        frame = pd.DataFrame(matrix, columns=numbered(matrix.shape[1]), copy=False)
+    frame.columns = distinct_names(map(_flat, frame.columns))
     kinds = {dtype.kind for dtype in frame.dtypes}
     if "c" in kinds:
         raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
@@ -69,7 +68,7 @@ def suggestion(names: Iterable[str], name: str) -> str:
 
 def fold(text: str) -> str:
     """Text without its differences of letter case, spacing and Unicode composition."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
@@ -90,6 +89,11 @@ def distinct_names(names: Iterable[str]) -> list[str]:
         taken.add(name)
         result.append(name)
     return result
+
+
+def numbered(count: int, start: int = 1) -> list[str]:
+    """The names of columns that have none."""
+    return [str(number) for number in range(start, start + count)]
 
 
 def _flat(name: object) -> str:

@@ -1,7 +1,7 @@
 """A file's cells as text, before anything is known about headers or types."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
 import numpy as np
@@ -17,26 +17,40 @@ class Grid:
 
     columns: list[pa.Array]
     lengths: np.ndarray  # how many cells each row was written with: 0 for a blank line
-    description: str
+    description: str = ""
     separator: str = ""
+    encoding: str = ""
+    spaced: set[int] = field(default_factory=set)  # the columns that had spaces to trim
 
     @classmethod
-    def from_rows(cls, file: str, rows: Iterable[Sequence[str]], description: str) -> "Grid":
+    def from_columns(cls, chunked: list[pa.ChunkedArray], lengths: np.ndarray) -> "Grid":
+        """Trim raw columns, emptying `chunked` on the way so that the table is never held twice."""
+        grid = cls([], lengths)
+        while chunked:
+            raw = chunked.pop(0).combine_chunks()
+            tidy = trimmed(raw)
+            if not tidy.equals(raw):
+                grid.spaced.add(len(grid.columns))
+            grid.columns.append(tidy)
+        return grid
+
+    @classmethod
+    def from_rows(cls, file: str, rows: Iterable[Sequence[str]]) -> "Grid":
         """Pad rows of any length, a batch at a time, since Python's strings cost ten times Arrow's."""
         lengths: list[int] = []
-        batches: list[list[pa.Array]] = []
-        width, remaining = 0, iter(rows)
-        while batch := list(islice(remaining, max(100, 50_000 // (width or 500)))):
+        chunks: list[list[pa.Array]] = []
+        remaining = iter(rows)
+        while batch := list(islice(remaining, 500)):
+            above = len(lengths)
             lengths.extend(map(len, batch))
-            width = max(width, *map(len, batch))
-            check_size(file, len(lengths), width)
-            cells = list(zip_longest(*batch, fillvalue="")) or [("",) * len(batch)]
-            batches.append([trimmed(pa.array(column, pa.string())) for column in cells])
-        columns = [
-            pa.concat_arrays([part[i] if i < len(part) else pa.repeat("", len(part[0])) for part in batches])
-            for i in range(width)
-        ]
-        return cls(columns, np.array(lengths, dtype=np.int64), description)
+            width = max(len(chunks), *lengths[above:])
+            check_size(file, len(lengths) - 1, width)
+            chunks.extend([pa.repeat("", above)] for _ in range(len(chunks), width))
+            cells = zip_longest(*batch, fillvalue="")
+            for column, part in zip_longest(chunks, cells, fillvalue=[""] * len(batch)):
+                column.append(pa.array(part, pa.string()))
+        chunked = [pa.chunked_array(chunks.pop(0)) for _ in range(len(chunks))]
+        return cls.from_columns(chunked, np.array(lengths, dtype=np.int64))
 
     def filled(self) -> np.ndarray:
         """Which cells hold anything, as (rows, columns)."""
@@ -49,4 +63,4 @@ class Grid:
 
 
 def trimmed(cells: pa.Array) -> pa.Array:
-    return pc.utf8_trim(cells, " \t\r\n\u00a0\u202f\u3000\u200b\ufeff\x1a")
+    return pc.utf8_trim(cells, " \t\r\n\u00a0\u202f\u3000\u200b\ufeff\x1a\0")

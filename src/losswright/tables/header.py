@@ -1,5 +1,6 @@
 """Where a table starts: which row names the columns, if any, and which row is the first of data."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -34,8 +35,12 @@ class Head:
         self.filled = cells != ""
         absent = np.isin(cells, [*MISSING, *missing]) | are_placeholders(flat).reshape(cells.shape)
         self.word = ~absent & ~self.value
-        body = slice(max(len(cells) // 3, min(1, len(cells) - 1)), None)
-        self.typed = self.value[body].sum(0) > self.word[body].sum(0)
+        body = np.arange(max(len(cells) // 3, min(1, len(cells) - 1)), len(cells))
+        # Among rows with numbers, one without any is a remark or a repeated header, and says nothing.
+        has_values = self.value[body].any(1)
+        body = body[has_values] if has_values.mean() > 0.5 else body
+        self.typed = self.value[body].sum(0) > 5 * np.maximum(self.word[body].sum(0) - 1, 0.1)
+        self.typed &= self.value[body].sum(0) > self.word[body].sum(0)
         self.width = float(np.median(self.filled[body].sum(1)))
 
     def is_full(self, row: int) -> bool:
@@ -50,15 +55,26 @@ class Head:
 
     def recurrences(self, row: int) -> list[bool]:
         """For each column of categories, whether the row's cell is one of them."""
-        found = []
+        found, rest = [], self.cells[row + 1 :]
+        if self.misfits(row):
+            # Files that were joined end to end repeat their header.
+            rest = rest[(rest != self.cells[row]).any(1)]
         for column in np.flatnonzero(self.word[row] & ~self.typed):
-            below = Counter(self.cells[row + 1 :, column])
+            below = Counter(rest[:, column])
             if self.cells[row, column] in below or 2 * len(below) <= below.total() > 0:
                 found.append(self.cells[row, column] in below)
         return found
 
     def is_wordy(self, row: int) -> bool:
-        return self.misfits(row) > self.fits(row) and not any(self.recurrences(row))
+        """Whether the row is plainly no data."""
+        misfits = self.misfits(row)
+        return misfits > self.fits(row) and (misfits > 1 or not any(self.recurrences(row)))
+
+    def may_be_header(self, row: int) -> bool:
+        """Whether the row is wordy, or has a name among numbers, as in "country, 1990, 2000"."""
+        words = self.cells[row, self.word[row] & self.typed]
+        has_name = any(not re.search(r"\d", word) for word in words) and not any(self.recurrences(row))
+        return self.is_wordy(row) or has_name
 
     def has_numbered_names(self, row: int) -> bool:
         """Whether the row counts up, as 0, 1, 2 or 2019, 2020, 2021 do, above values of another sort."""
@@ -67,7 +83,11 @@ class Head:
         if len(names) < 2 or not len(below) or any(self.recurrences(row)) or np.isinf(names).any():
             return False
         steps = np.diff(names)
-        if steps[0] <= 0 or (steps != steps[0]).any() or (below[0, 1:] == below[0, :-1] + steps).all():
+        if (steps <= 0).any():
+            return False
+        if len(names) >= 8 and not (np.diff(below) > 0).all(1).any():
+            return True
+        if (steps != steps[0]).any() or (np.diff(below[0]) == steps).all():
             return False
         is_counter = len(names) >= 3 and names[0] in (0, 1) and steps[0] == 1
         unseen = (below != names).all(0)
@@ -85,10 +105,10 @@ def find_start(file: str, head: Head, has_header: bool | None) -> Start:
     if data is None or not head.typed.any():
         recurrences = head.recurrences(first)
         is_named = not head.fits(first) and 2 * sum(recurrences) <= len(recurrences)
-        header = first if is_named or head.misfits(first) else None
+        header = first if is_named or head.may_be_header(first) else None
         data = first + 1
     else:
-        candidates = [row for row in range(data) if head.misfits(row) and head.is_full(row)]
+        candidates = [row for row in range(data) if head.may_be_header(row) and head.is_full(row)]
         header = max(candidates, key=lambda row: _rank(head, row, data), default=None)
         if head.has_numbered_names(data) and (header is None or head.filled[header].sum() < head.width):
             header = data
@@ -128,10 +148,10 @@ def _is_data(head: Head, row: int) -> bool:
         head.is_wordy(below) and head.filled[below].sum() >= head.width
         for below in range(row + 1, min(row + 15, len(head.cells) // 2))
     )
-    return head.is_full(row) and head.fits(row) > 0 and not head.misfits(row) and not has_header_below
+    return head.is_full(row) and head.fits(row) > 0 and not head.may_be_header(row) and not has_header_below
 
 
-def _rank(head: Head, row: int, data: int) -> tuple[float, bool, bool]:
+def _rank(head: Head, row: int, data: int) -> tuple[bool, float, bool]:
     """The header is the fullest row of words. Among equals it is the first below the last blank row."""
     is_joined = head.rows[data] - head.rows[row] == data - row
-    return min(head.filled[row].sum(), head.width), bool(is_joined), head.is_wordy(row)
+    return head.is_wordy(row), min(head.filled[row].sum(), head.width), bool(is_joined)

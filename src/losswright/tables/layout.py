@@ -12,7 +12,8 @@ class Form(NamedTuple):
 
     kind: str  # "number", "date", "time", "boolean", "text", or "verbatim" for text kept by request
     style: str = ""  # the decimal mark; "dmy" or "mdy"; the words for false and true, as in "FALSE/TRUE"
-    unit: str = ""  # what follows every number, as in "12 kg"
+    unit: str = ""  # what follows the numbers, as in "12 kg"
+    blanks: tuple[str, ...] = ()  # words that stand for no value in this column
 
 
 @dataclass(frozen=True)
@@ -22,20 +23,25 @@ class Layout:
     forms: dict[str, Form] = field(default_factory=dict)
     header: bool = True
     missing: tuple[str, ...] = ()
-    padded: bool = False  # whether rows of bare separators were mere spacing
+    padded: bool = False  # whether it had empty rows, which were taken for spacing
+    encoding: str = ""
+    target: str = ""
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "columns": [[name, *form] for name, form in self.forms.items()],
-            "header": self.header,
-            "missing": list(self.missing),
-            "padded": self.padded,
-        }
+        forms = [
+            {"name": name, **form._asdict(), "blanks": list(form.blanks)} for name, form in self.forms.items()
+        ]
+        return {**vars(self), "forms": forms, "missing": list(self.missing)}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Layout":
-        forms = {name: Form(*form) for name, *form in data["columns"]}
-        return cls(forms, data["header"], tuple(data["missing"]), data["padded"])
+        forms = {
+            form["name"]: Form(form["kind"], form["style"], form["unit"], tuple(form["blanks"]))
+            for form in data["forms"]
+        }
+        return cls(
+            forms, data["header"], tuple(data["missing"]), data["padded"], data["encoding"], data["target"]
+        )
 
     def attach(self, frame: pd.DataFrame) -> None:
         # One string, because pandas deep-copies attrs whenever a column is taken from the frame.

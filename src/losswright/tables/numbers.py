@@ -1,6 +1,7 @@
 """Numbers as people write them: either decimal mark, thousands separators, currencies and percentages."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -8,15 +9,14 @@ import pyarrow.compute as pc
 
 MARKS = (".", ",")
 
-_SPACE = "[ \u00a0\u202f\u2009]"
 _CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 # Each is a cheap test for whether any value needs the rewriting, the pattern, and its replacement.
 _REWRITES = (
     ("[\u2212\u2013]", "[\u2212\u2013]", "-"),
     ("^'", "^'", ""),
     (r"^\(", r"^\((.*)\)$", r"-\1"),
-    (_CURRENCY, rf"^([-+]?){_CURRENCY}{_SPACE}*|{_SPACE}*{_CURRENCY}$", r"\1"),
-    ("%$", f"{_SPACE}*%$", "e-2"),
+    (_CURRENCY, rf"^([-+]?){_CURRENCY} *| *{_CURRENCY}$", r"\1"),
+    ("%$", " *%$", "e-2"),
     (r"\d-$", r"^([\d.,]+)-$", r"-\1"),
     (r"\d[dD][-+]\d", r"^([-+]?\d*\.\d+)[dD]([-+]\d+)$", r"\1e\2"),
     ("∞", "∞", "inf"),
@@ -26,20 +26,27 @@ _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 def plain(cells: pa.Array) -> tuple[pa.Array, str] | None:
     """The quick way for a column of bare numbers: their values, and the decimal mark that they show."""
-    head = [cell for cell in cells[:30].to_pylist() if cell is not None]
-    joined = "".join(head)
+    sample = [cell for cell in _spread_sample(cells) if cell is not None]
+    joined = "".join(sample)
     mark = "," if "," in joined else "." if "." in joined else ""
+    is_shown = any(mark in cell and not _EITHER_MARK.fullmatch(cell) for cell in sample)
+    if "x" in joined.lower() or (mark and not is_shown):
+        return None
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    kind = pa.float64() if mark else pa.int64()
     try:
-        if not mark and "x" not in joined.lower():
-            return _cast(cells, pa.int64()), ""
-        if any(mark in cell and not _EITHER_MARK.fullmatch(cell) for cell in head):
-            if mark == "." or not pc.any(pc.match_substring(cells, ".")).as_py():
-                return _cast(
-                    cells if mark == "." else pc.replace_substring(cells, ",", "."), pa.float64()
-                ), mark
+        # Arrow pays for every cell that fails, so a column of words is found out on its first few.
+        cells[:100].cast(kind)
+        return cells.cast(kind), mark
     except pa.ArrowInvalid:
-        pass
-    return None
+        return None
+
+
+def _spread_sample(cells: pa.Array) -> list[str | None]:
+    return cells.take(np.arange(0, len(cells), len(cells) // 40 + 1)).to_pylist()
 
 
 def readings(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -50,6 +57,7 @@ def readings(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     ([1234.0, nan, -7.0], [1.234, 1234.5, -7.0])
     """
     if pc.any(pc.match_substring_regex(cells, r"[^-+\d.,eE]|-$")).as_py():
+        cells = pc.utf8_normalize(cells, "NFKC")
         for sign, pattern, replacement in _REWRITES:
             if pc.any(pc.match_substring_regex(cells, sign)).as_py():
                 cells = pc.replace_substring_regex(cells, pattern, replacement)
@@ -57,9 +65,15 @@ def readings(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def unit_of(cells: pa.Array) -> str:
-    """The word that follows the number in every cell, as in "12 kg", or "" if there is no such word."""
-    match = re.fullmatch(r"[-+]?[\d.,]+\s*([^\d\s.,%]{1,12})", cells[0].as_py())
-    return match[1] if match and pc.all(pc.ends_with(cells, match[1])).as_py() else ""
+    """The word that follows the number in most of these distinct cells, as in "12 kg", or else ""."""
+    pattern = r"[-+]?\d([\d.,]*)\s*([^-+/:\d\s.,%][^\d\s]{0,11}[23]?)"
+    found = [match for cell in cells.to_pylist() if (match := re.fullmatch(pattern, cell))]
+    if not found:
+        return ""
+    unit, count = Counter(match[2] for match in found).most_common(1)[0]
+    # A few whole numbers with a word, such as "36 months" and "60 months", are better left as categories.
+    are_amounts = count > 12 or (count > 4 and any("." in match[1] or "," in match[1] for match in found))
+    return unit if are_amounts and count > 0.8 * len(cells) else ""
 
 
 def without_unit(cells: pa.Array, unit: str) -> pa.Array:
@@ -67,17 +81,10 @@ def without_unit(cells: pa.Array, unit: str) -> pa.Array:
     return pc.if_else(pc.ends_with(cells, unit), bare, cells)
 
 
-def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    # Arrow pays for every cell that fails, so a column of words is found out on its first few.
-    cells[:100].cast(kind)
-    return cells.cast(kind)
-
-
 def _read(cells: pa.Array, decimal: str, thousands: str) -> np.ndarray:
-    group = f"(?:[{thousands}'\u2019]|{_SPACE})"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
-    if decimal == ",":
-        whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
+    group = f"[{thousands}'\u2019 ]"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal == "." else ""
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+{lakhs})"
     number = rf"(?i)^[-+]?(?:(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?|inf|infinity)$"
     valid = pc.if_else(pc.match_substring_regex(cells, number), cells, None)
     if pc.any(pc.match_substring_regex(valid, group)).as_py():

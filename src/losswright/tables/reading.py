@@ -13,7 +13,7 @@ from pyarrow import parquet
 
 from losswright.errors import InputError
 from losswright.reading_options import ReadOptions
-from losswright.tables import delimited, limits
+from losswright.tables import advice, delimited, limits
 from losswright.tables.body import extract_body
 from losswright.tables.columns import Context, type_columns
 from losswright.tables.encoder import Encoder
@@ -25,11 +25,6 @@ from losswright.tables.series import type_series
 from losswright.tables.workbook import read_sheet
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_REMARKABLE_STYLES = {
-    ("number", ","): "a decimal comma",
-    ("date", "dmy"): "the day before the month",
-    ("date", "mdy"): "the month before the day",
-}
 
 
 def read_table(path: str | os.PathLike[str], *, like: Any = None, **options: Any) -> pd.DataFrame:
@@ -54,13 +49,26 @@ def read_table(path: str | os.PathLike[str], *, like: Any = None, **options: Any
     else:
         description = "Parquet"
         frame, layout = _from_typed(file, content, settings, encoder, notes)
-    for style, phrase in _REMARKABLE_STYLES.items():
-        if names := [name for name, form in layout.forms.items() if form[:2] == style]:
-            notes.append(f"Read {listed(names, most=4)} with {phrase}.")
+    notes += _style_notes(frame, layout)
+    if encoder is not None:
+        notes += advice.unseen_categories(frame, encoder)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     frame.attrs = {"notes": [f"Read {size} from {file}: {description}.", *notes]}
     layout.attach(frame)
     return frame
+
+
+def _style_notes(frame: pd.DataFrame, layout: Layout) -> list[str]:
+    styles = {
+        ",": "with a decimal comma",
+        "dmy": "with the day before the month",
+        "mdy": "with the month before the day",
+    }
+    names = [name for name, dtype in frame.dtypes.items() if dtype.kind in "fM"]
+    found = {style: [name for name in names if layout.forms[name].style == style] for style in styles}
+    return [
+        f"Read {listed(found[style], most=4)} {phrase}." for style, phrase in styles.items() if found[style]
+    ]
 
 
 def _settings(options: ReadOptions, like: Encoder | None) -> ReadOptions:
@@ -73,11 +81,8 @@ def _settings(options: ReadOptions, like: Encoder | None) -> ReadOptions:
 
 
 def _several(values: Any) -> tuple[str, ...]:
-    return tuple(
-        str(value).strip()
-        for value in ([values] if pd.api.types.is_scalar(values) else values)
-        if value is not None
-    )
+    values = [values] if pd.api.types.is_scalar(values) else values
+    return tuple(str(value).strip() for value in values if value is not None)
 
 
 def _content(path: Path, options: ReadOptions, like: Encoder | None) -> Grid | pd.DataFrame:
@@ -88,7 +93,7 @@ def _content(path: Path, options: ReadOptions, like: Encoder | None) -> Grid | p
         return read_sheet(path.name, raw, options.sheet)
     if raw.startswith(_PARQUET) and (raw.endswith(_PARQUET) or path.suffix == ".parquet"):
         return _read_parquet(path.name, raw)
-    text, encoding = delimited.decode(path.name, raw, options.encoding)
+    text, encoding = delimited.decode(path.name, raw, options.encoding, like.layout.encoding if like else "")
     del raw
     if like is not None and len(like.columns) == 1 and not options.separator:
         first_line = fold(text[:1000].partition("\n")[0]).strip('"')
@@ -135,15 +140,34 @@ def _from_grid(
     grid.columns.clear()
     favours_point = grid.separator not in (";", "\t")
     context = Context(file, body.rows, options.missing, _styles(options), favours_point, notes)
-    columns, forms = type_columns(body.columns, _known(list(body.columns), options, like), context)
-    return pd.DataFrame(columns, copy=False), Layout(forms, body.header, options.missing, body.padded)
+    names = list(body.columns)
+    known = _known(names, options, like)
+    # Nothing in a column that the model does not use may stop the reading.
+    used = set(map(fold, like.spans if like else names))
+    spare = {name: body.columns.pop(name) for name in names if fold(name) not in used}
+    columns, forms = type_columns(body.columns, known, context)
+    context.styles = {form.kind: form.style for form in forms.values() if form.style} | _styles(options)
+    for name, cells in spare.items():
+        try:
+            typed, form = type_columns({name: cells}, known, context)
+        except InputError:
+            typed, form = type_columns({name: cells}, {name: Form("text")}, context)
+        columns |= typed
+        forms |= form
+    frame = pd.DataFrame({name: columns[name] for name in names}, copy=False)
+    forms = {name: forms[name] for name in names}
+    return frame, Layout(forms, body.header, options.missing, body.padded, grid.encoding)
 
 
 def _from_typed(
     file: str, frame: pd.DataFrame, options: ReadOptions, like: Encoder | None, notes: list[str]
 ) -> tuple[pd.DataFrame, Layout]:
     context = Context(file, None, options.missing, _styles(options), notes=notes)
-    columns, forms = type_series(columns_of(frame), _known(list(frame.columns), options, like), context)
+    known = _known(list(frame.columns), options, like)
+    if like is not None:
+        used = set(like.spans)
+        known = {name: form for name, form in known.items() if name in used}
+    columns, forms = type_series(columns_of(frame), known, context)
     return pd.DataFrame(columns, copy=False), Layout(forms, missing=options.missing)
 
 
@@ -157,12 +181,6 @@ def _known(names: list[str], options: ReadOptions, like: Encoder | None) -> dict
     if like is None:
         empty = pd.DataFrame(columns=names)
         return {find_column(empty, name, "--text"): Form("verbatim") for name in options.text}
-    # What the model does not use stays text, so that nothing in it can stop the reading.
-    used = {column.name for column in like.columns}
-    forms = {
-        name: form if name in used or form.kind == "verbatim" else Form("text")
-        for name, form in like.layout.forms.items()
-    }
-    forms |= dict.fromkeys(options.text, Form("verbatim"))
+    forms = like.layout.forms | dict.fromkeys(options.text, Form("verbatim"))
     by_fold = {fold(name): form for name, form in forms.items()}
-    return {name: forms.get(name) or by_fold.get(fold(name), Form("text")) for name in names}
+    return {name: form for name in names if (form := forms.get(name) or by_fold.get(fold(name)))}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 _CLIP = 12.0
-_FENCE = 50.0
+_FENCE = 20.0
 _MIN_INDICATOR_SCALE = 0.25
 
 
@@ -16,7 +16,7 @@ class Scaler:
     """`(x - center) / scale`, clipped to ±12, with 0 for a missing value.
 
     Center and scale are the mean and the standard deviation, with three exceptions. Values that lie
-    50 times the range of the middle 90% outside that range count for neither. A 0/1 column's scale is at
+    20 times the range of the middle 90% outside that range count for neither. A 0/1 column's scale is at
     least 0.25, so that a rare category is at most 4. A column that was constant has scale 0 and gives 0.
 
     >>> Scaler.fit(np.array([[1.0], [3.0]])).transform(np.array([[3.0], [np.nan], [1e300]])).tolist()

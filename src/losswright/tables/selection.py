@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 
 from losswright.tables.limits import MAX_LEVELS
 
+_NEARLY_ALL = 0.95
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
 _COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|number|index|idx|row|key)\.?$|^unnamed: 0$|^#$")
 _CALENDAR_NAME = re.compile(r"(?i)(^|[\W_])(year|age)s?($|[\W_])")
@@ -18,7 +20,7 @@ def objection_to_numbers(name: str, values: np.ndarray) -> str | None:
     if not len(present):
         return "empty"
     if present.min() == present.max():
-        return "constant" if len(present) == len(values) else None
+        return "constant" if len(present) >= _NEARLY_ALL * len(values) else None
     if len(present) < 5 or (present[:100] % 1).any():
         return None
     is_id, is_counter = _ID_NAME.search(name), _COUNTER_NAME.search(name)
@@ -39,8 +41,8 @@ def objection_to_text(name: str, counts: Mapping[str, int], rows: int) -> str | 
     """Why a column of text is no feature, if it is none. `counts` has the rows of each distinct value."""
     present, distinct = sum(counts.values()), len(counts)
     if distinct <= 1:
-        return "empty" if not distinct else "constant" if present == rows else None
-    sample = [text for text, _ in zip(counts, range(200), strict=False)]
+        return "empty" if not distinct else "constant" if present >= _NEARLY_ALL * rows else None
+    sample = islice(counts, 200)
     words = np.mean([len(text.split()) for text in sample])
     singles = sum(count == 1 for count in counts.values())
     if distinct == present >= 10 or (distinct > 20 and distinct > present / 2):

@@ -1,6 +1,7 @@
 """Which values of a category or a label are the same value, differently written."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from losswright.tables.frames import fold
+from losswright.tables.phrases import quoted
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 
@@ -16,7 +18,7 @@ _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 def spell(value: Any) -> str:
     """A value as text, such that 1, 1.0 and " 1.0" agree."""
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    text = " ".join(text.split())
+    text = " ".join(unicodedata.normalize("NFC", text).split())
     whole = _WHOLE_WITH_ZEROS.fullmatch(text)
     return whole[1] if whole else text
 
@@ -34,7 +36,7 @@ def tally(codes: np.ndarray, spellings: Sequence[str]) -> dict[str, int]:
 
 
 def strays(counts: Mapping[str, int]) -> dict[str, str]:
-    """The spellings that differ from a commoner one only by letter case, each with that usual one.
+    """The spellings that differ from a commoner one only by case or a full stop, each with that one.
 
     None is a stray where case carries meaning, which shows in codes that are common in both cases.
 
@@ -42,13 +44,23 @@ def strays(counts: Mapping[str, int]) -> dict[str, str]:
     ({'Yes': 'yes'}, {})
     """
     groups = defaultdict(list)
-    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
-        groups[fold(spelling)].append(spelling)
+    for spelling in sorted(counts, key=lambda spelling: -counts[spelling]):
+        groups[_stem(spelling)].append(spelling)
     usual = {other: first for first, *others in groups.values() for other in others}
-    common = [other for other, first in usual.items() if counts[other] > max(1, counts[first] / 10)]
+    common = [
+        other
+        for other, first in usual.items()
+        if counts[other] > max(1, counts[first] / 10) and other.rstrip(".") != first.rstrip(".")
+    ]
     if common and (len(groups) == 1 or not all(map(_is_word, common))):
         return {}
     return usual
+
+
+def merging_note(name: object, merged: Mapping[str, str]) -> str:
+    pairs = [f"{quoted(stray)} as {quoted(usual)}" for stray, usual in merged.items()]
+    more = f", and {len(pairs) - 5:,} more alike" if len(pairs) > 5 else ""
+    return f"In {quoted(name)}, took {', '.join(pairs[:5])}{more}; --text keeps spellings apart."
 
 
 def locate(spellings: Sequence[str], known: Sequence[str]) -> np.ndarray:
@@ -62,6 +74,10 @@ def locate(spellings: Sequence[str], known: Sequence[str]) -> np.ndarray:
     return np.array(found, dtype=np.int64)
 
 
+def _stem(text: str) -> str:
+    return fold(text).removesuffix(".") or text
+
+
 def _is_word(text: str) -> bool:
     is_long = sum(map(str.isalpha, text)) > 2 or fold(text) in ("no", "ja", "si", "ok")
     return is_long and all(part[1:] in (part[1:].lower(), part[1:].upper()) for part in re.split(r"\W", text))
@@ -70,4 +86,4 @@ def _is_word(text: str) -> bool:
 def _loosely(text: str) -> str | float:
     if re.fullmatch(r"[-+]?\d{1,15}([.,]\d*)?", text):
         return float(text.replace(",", "."))
-    return {"false": 0.0, "true": 1.0}.get(fold(text), fold(text))
+    return {"false": 0.0, "true": 1.0}.get(fold(text), _stem(text))

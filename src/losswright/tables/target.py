@@ -64,7 +64,7 @@ class Target:
         amounts = None if order else _amounts(series)
         if task is not None or order:
             task, reason = task or "ordinal", "as asked" if task else "its levels have a given order"
-        elif amounts is None or (kind_of(series) != "number" and series.nunique() <= 12):
+        elif amounts is None or kind_of(series) == "verbatim":
             task, reason = "classification", "its labels are not amounts"
         else:
             task, reason = guess_task(amounts, features_matrix)
@@ -99,7 +99,8 @@ class Target:
         if (indices < 0).any():
             unknown = series[indices < 0].unique()
             raise InputError(
-                f"{quoted(self.name)} has the label {listed(unknown)}, which is none of {listed(self.labels)}."
+                f"{quoted(self.name)} has the label {listed(unknown)}, "
+                f"which is none of {listed(self.labels)}."
             )
         return indices
 
@@ -133,7 +134,8 @@ def has_label(series: pd.Series) -> np.ndarray:
 def _refuse_gaps(name: str, series: pd.Series) -> None:
     if gaps := int((~has_label(series)).sum()):
         raise InputError(
-            f"The target {quoted(name)} is missing (NaN) or infinite in {counted(gaps, 'row')}. Leave them out."
+            f"The target {quoted(name)} is NaN, blank or infinite in {counted(gaps, 'row')}. "
+            "Leave such rows out."
         )
 
 
@@ -146,7 +148,7 @@ def _amounts(series: pd.Series) -> np.ndarray | None:
     return amounts[codes] if np.isfinite(amounts).all() else None
 
 
-def _levels(name: str, series: pd.Series, order: list[Label]) -> tuple[list[Label], list[str]]:
+def _levels(name: str, series: pd.Series, order: Sequence[Label]) -> tuple[list[Label], list[str]]:
     """The distinct labels, sorted or in the given order, and notes on those that were merged."""
     codes, written = spellings.factorize(series)
     if len(written) > MAX_CLASSES:
@@ -160,10 +162,12 @@ def _levels(name: str, series: pd.Series, order: list[Label]) -> tuple[list[Labe
     listing = list(map(spellings.spell, order))
     merged = {} if kind_of(series) == "verbatim" else spellings.strays(counts)
     merged = {stray: usual for stray, usual in merged.items() if not {stray, usual} <= {*listing}}
-    notes = [
-        f"Took the label {quoted(stray)} ({counted(counts[stray], 'row')}) as {quoted(usual)}."
-        for stray, usual in merged.items()
-    ]
+    notes = [spellings.merging_note(name, merged)] if merged else []
+    if kind_of(series) == "text" and series.nunique() > len(written):
+        respaced = set(series.unique()) - {*labels.values()}
+        notes.append(
+            f"Took the label {listed(sorted(map(str, respaced)))} as the one written without spaces."
+        )
     kept = sorted(text for text in written if text not in merged)
     if not order:
         return [labels[text] for text in kept], notes

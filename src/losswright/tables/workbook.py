@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from datetime import date, time, timedelta
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -19,10 +20,11 @@ def read_sheet(file: str, raw: bytes, sheet: str | int | None) -> Grid:
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         if sheet is None:
             visible = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-            sheets = map(book.get_sheet_by_name, visible or book.sheet_names)
-            chosen = max(sheets, key=lambda each: each.height * each.width)
+            names = visible or book.sheet_names
         else:
-            chosen = book.get_sheet_by_name(_find_sheet(book.sheet_names, str(sheet)))
+            names = [_find_sheet(book.sheet_names, str(sheet))]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        chosen = max(sheets, key=lambda each: each.height * each.width)
     except CalamineError as error:
         raise InputError(f"{file} is not a workbook that can be opened ({error}). Save it as XLSX.") from None
     last_row, last_column = chosen.end or (0, 0)
@@ -31,7 +33,7 @@ def read_sheet(file: str, raw: bytes, sheet: str | int | None) -> Grid:
     if sheet is None and len(book.sheet_names) > 1:
         description += f", the largest of {listed(book.sheet_names)} (--sheet picks another)"
     rows = ([_as_text(cell) for cell in row] for row in chosen.to_python(skip_empty_area=False))
-    return Grid.from_rows(file, rows, description)
+    return replace(Grid.from_rows(file, rows), description=description)
 
 
 def _find_sheet(names: list[str], sheet: str) -> str:
