@@ -41,12 +41,14 @@ class Gram(torch.autograd.Function):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor], output: Tensor) -> None:
         ctx.save_for_backward(*inputs)
+        ctx.transposed = inputs[0].stride(0) == 1
 
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> Tensor:
         (rows,) = ctx.saved_tensors
         with without_autocast(rows):
-            return (slope + slope.T) @ rows
+            # In the rows' own layout, since adding it to a gradient in the other one costs as much again.
+            return (rows.T @ (slope + slope.T)).T if ctx.transposed else (slope + slope.T) @ rows
 
 
 class SecondMoments(torch.autograd.Function):

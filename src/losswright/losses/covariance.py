@@ -209,7 +209,7 @@ def _penalty(
     target = target.to(features.device, dtype)
     with without_autocast(features):
         # Every rank must take the same branch, whatever the size of its batch.
-        if joined or len(target) > max(2 * (features.shape[1] + target.shape[1]), 128):
+        if joined or len(target) > max(1.5 * (features.shape[1] + target.shape[1]), 64):
             moments = SecondMoments.apply(features, target, kept)
             if joined:
                 count = moments.new_tensor(len(target)) if kept is None else kept.sum().to(moments)
@@ -238,14 +238,20 @@ def _from_pairs(
     if kept is not None:
         features = torch.where(kept, features, 0)
     wanted = target @ target.T
-    gaps = weight.var(correction=0) * Gram.apply(features) - wanted
+    gaps = _variance(weight) * Gram.apply(features) - wanted
     return (gaps * gaps).sum(), wanted.diagonal().sum()
 
 
 def _from_moments(moments: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """The same from ``[Phi, Y]' [Phi, Y]``, as ``var^2 |Phi'Phi|^2 - 2 var |Phi'Y|^2 + |Y'Y|^2``."""
     width = weight.shape[1]
-    signs = torch.cat([weight.var(correction=0).expand(width), -moments.new_ones(len(moments) - width)])
+    signs = torch.cat([_variance(weight).expand(width), -moments.new_ones(len(moments) - width)])
     total = signs @ (moments * moments) @ signs
     # The terms cancel at the optimum, where rounding may leave their sum below zero.
     return total.clamp(min=0), moments.detach().diagonal()[width:].sum()
+
+
+def _variance(weight: Tensor) -> Tensor:
+    """Several times faster on a CPU than ``Tensor.var``."""
+    deviations = weight - weight.mean()
+    return (deviations * deviations).mean()
