@@ -59,6 +59,11 @@ def test_pandas_types():
     pd.testing.assert_frame_equal(frame, before)
 
 
+def test_a_stray_word_in_a_dataframe_gets_a_remedy_in_pandas():
+    with pytest.raises(InputError, match=r"Row 21, column 'n': '3b' .*NaN.*category"):
+        Encoder.fit({"n": [1, 2] * 10 + ["3b"]})
+
+
 def test_dates_become_a_trend_and_their_cycles():
     encoder = Encoder.fit({"day": pd.date_range("2020-01-01", periods=800)})
     first, week_later = encoder.transform({"day": ["2021-03-01", "8 March 2021"]})
@@ -82,7 +87,10 @@ def test_what_is_left_out_and_why(table):
     )
     assert Encoder.fit(frame).dropped == {
         **dict.fromkeys(["row", "PatientID", "key"], "row id"),
-        **{"remark": "free text", "one": "constant", "site": "constant", "nothing": "empty"},
+        "remark": "free text",
+        "one": "constant",
+        "site": "constant",
+        "nothing": "empty",
     }
     assert set(Encoder.fit(frame, select=False).dropped) == {"key", "remark", "site"}
     assert Encoder.fit(frame[["ticked"]]).transform(frame)[:2].tolist() == [[1, 0], [0, 1]]

@@ -11,7 +11,7 @@ from losswright.errors import InputError
 from losswright.tables import Encoder, prepare, prepare_test
 
 ROWS = [
-    f"{'yes' if i % 3 else 'no'};{i * 7 % 30},5;{'1 2 x'.split()[i % 3]};{i % 28 + 1}/02/2024"
+    f"{'yes' if i % 3 else 'no'};{i * 7 % 30},5;{['1', '2', 'x'][i % 3]};{i % 28 + 1}/02/2024"
     for i in range(30)
 ]
 TRAINING = "label;size;code;day\n" + "\n".join(ROWS)
@@ -60,6 +60,19 @@ def test_one_column(read, trained):
 def test_without_a_header_with_or_without_the_target(read, trained, row):
     encoder = trained("\n".join(ROWS), target="1")
     assert encoder.transform(read(row, like=encoder))[0, :4].tolist() == [3.5, 0, 0, 1]
+
+
+def test_without_a_header_a_first_row_with_no_values_is_kept(read, trained):
+    assert len(read(";;\n3,5;x;\n", like=trained("\n".join(ROWS), target="1"))) == 2
+
+
+def test_a_model_of_numbered_columns_takes_named_ones_by_position(read):
+    encoder = Encoder.fit(np.eye(3))
+    for header in ("", "a,b,c\n", "1,2,3\n"):
+        assert encoder.transform(read(header + "0.5,6,7\n8,9,1\n", like=encoder)).tolist() == [
+            [0.5, 6, 7],
+            [8, 9, 1],
+        ]
 
 
 def test_without_a_header_the_width_must_fit(read, trained):

@@ -3,14 +3,15 @@
 import gzip
 import subprocess
 import sys
-from datetime import datetime
+from datetime import date, datetime, time
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
 import pytest
 
 from losswright.errors import InputError
-from losswright.tables import find_column, limits, read_table
+from losswright.tables import Encoder, find_column, limits, read_table
 
 PLAIN = "size,city,label\n1.5,München,yes\n2.25,Zürich,no\n-3,München,yes\n4,Zürich,no\n"
 VALUES = {
@@ -97,6 +98,11 @@ def test_a_header_above_text_only(read):
     assert list(read("colour,shape\n" + "red,round\nblue,square\n" * 4)) == ["colour", "shape"]
 
 
+def test_an_unnamed_index_beside_text(read):
+    frame = read(pd.DataFrame({"colour": ["red", "blue"] * 4, "shape": list("abcdefgh")}).to_csv())
+    assert (list(frame), len(frame)) == (["1", "colour", "shape"], 8)
+
+
 def test_a_column_of_mixed_codes_does_not_move_the_header(read):
     rows = [f"{'PC 17' if i % 4 == 0 else ''}{i}59,{i % 7}\n" for i in range(40)]
     frame = read("ticket,age\n\n" + "".join(rows))
@@ -177,6 +183,19 @@ def test_parquet(tmp_path):
     stored.rename_axis("key").to_parquet(path := tmp_path / "table.parquet")
     frame = read_table(path, missing=["-9"]).fillna({"size": 0, "typed": 0})
     assert frame.to_dict("list") == {"key": [0, 1], "size": [1.5, 0], "typed": [1, 0], "kind": ["1", "2"]}
+
+
+def test_parquet_types_can_all_be_encoded(tmp_path):
+    stored = {
+        "price": [Decimal("1.234"), Decimal("2.500")],
+        "day": [date(1970, 1, 2), date(1970, 1, 3)],
+        "clock": [time(6), time(12)],
+        "tags": [["a"], ["a", "b"]],
+        "raw": [b"x", b"y"],
+    }
+    pd.DataFrame(stored).to_parquet(path := tmp_path / "table.parquet")
+    encoder = Encoder.fit(read_table(path))
+    assert encoder.transform(read_table(path, like=encoder))[0].tolist() == [1.234, 1, 0.25, 0, 1, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def extract_body(file: str, grid: Grid, options: ReadOptions, like: Encoder | No
         units = listed(filter(None, head.cells[top + 1]), most=3)
         notes.append(f"Skipped row {head_rows[top + 1] + 1}, a second header row: {units}.")
 
-    first = head_rows[start.data - 1] + 1 if start.header is not None else head_rows[start.data]
+    first = head_rows[start.data - 1] + 1 if start.data else options.skip_rows or 0
     rows = occupied[occupied >= first]
     written = [""] * filled.shape[1] if start.header is None else list(head.cells[start.header])
     rows = _without_remarks(grid, rows, filled, head, written, notes)
@@ -58,8 +58,8 @@ def extract_body(file: str, grid: Grid, options: ReadOptions, like: Encoder | No
     if not len(rows):
         raise InputError(f"{file} has a header but no rows. If its one row is data, pass --no-header.")
 
-    used = filled[rows].any(0)
-    if like is not None and (start.header is None or not _knows_names(head, start, like)):
+    used = np.logical_or.reduce(filled[rows])
+    if like is not None and (start.header is None or not (like.layout.header or _is_numbered(written, like))):
         names = _names_by_position(file, written[:width], used[:width], like, notes)
     else:
         names = _names(written[:width], used[:width], notes)
@@ -79,7 +79,7 @@ def _start(file: str, head: Head, options: ReadOptions, like: Encoder | None) ->
         return Start(0, 1) if options.header else Start(None, 0)
     if like is not None and options.header is not False:
         named = find_names(head, like.layout.forms)
-        if named is not None and (like.layout.header or list(head.cells[named]) == list(like.layout.forms)):
+        if named is not None and (like.layout.header or _is_numbered(list(head.cells[named]), like)):
             has_units = named + 2 < len(head.cells) and head.is_wordy(named + 1) and head.typed.sum() > 1
             return Start(named, named + 1 + has_units)
         if not like.layout.header and not options.header and not head.is_wordy(0):
@@ -90,8 +90,10 @@ def _start(file: str, head: Head, options: ReadOptions, like: Encoder | None) ->
     return start
 
 
-def _knows_names(head: Head, start: Start, like: Encoder) -> bool:
-    return like.layout.header or find_names(head, like.layout.forms) == start.header
+def _is_numbered(cells: list[str], like: Encoder) -> bool:
+    """Whether these are the numbers that named a training table's columns, written out as a header."""
+    every = list(like.layout.forms)
+    return len(cells) > 2 and cells in (every, [name for name in every if name != like.layout.target])
 
 
 def _without_remarks(

@@ -21,10 +21,7 @@ _PLACEHOLDER = (
 )
 _FEW_VALUES = 20
 _STYLES = {"number": numbers.MARKS, "date": dates.ORDERS}
-_REMEDIES = {
-    "number": "Pass --decimal . or --decimal , to say which is the decimal mark.",
-    "date": "Pass --day-first or --no-day-first.",
-}
+_OPTIONS = {"number": "--decimal . or --decimal ,", "date": "--day-first or --no-day-first"}
 
 
 @dataclass
@@ -220,10 +217,14 @@ def _accepts_words(name: str, draft: _Draft, cells: _Cells, context: Context, *,
             if good > bad:
                 context.notes.append(f"Read {quoted(name)} as text: it mixes {kind}s with {quoted(word)}.")
             return False
-    keep = "correct it" if required else f"pass --text {quoted(name)} if the column holds categories"
+    if context.file:
+        as_gap, as_text = f"Pass --missing {quoted(word)}", f"pass --text {quoted(name)}"
+    else:
+        as_gap, as_text = "Replace it with NaN", "give it pandas' category dtype"
+    otherwise = "correct it" if required else f"{as_text} if the column holds categories"
     raise InputError(
         f"{context.place(name, position)}: {quoted(word)} is not a {kind}, unlike the rest of the column. "
-        f"Pass --missing {quoted(word)} if it means no value, or {keep}."
+        f"{as_gap} if it means no value, or {otherwise}."
     )
 
 
@@ -245,9 +246,10 @@ def _settle(
         # If every value has three digits after its point, they are decimals sooner than thousands.
         is_point = context.favours_point or ambiguous[cells.real].all()
         if kind != "number" or is_mixed or has_commas or not is_point:
+            remedy = f"Pass {_OPTIONS[kind]} to say." if context.file else f"Convert it to {kind}s first."
             raise InputError(
                 f"{context.place(name, position)}: {quoted(text)} can be read in two ways, and the rest "
-                f"of the column does not settle which. {_REMEDIES[kind]}"
+                f"of the column does not settle which. {remedy}"
             )
         style = "."
         if not context.favours_point:

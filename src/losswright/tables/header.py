@@ -74,7 +74,9 @@ class Head:
         """Whether the row is wordy, or has a name among numbers, as in "country, 1990, 2000"."""
         words = self.cells[row, self.word[row] & self.typed]
         has_name = any(not re.search(r"\d", word) for word in words) and not any(self.recurrences(row))
-        return self.is_wordy(row) or has_name
+        # pandas leaves its index unnamed, and that may be the only column of numbers.
+        is_indexed = not self.filled[row, 0] and self.word[row, 1:].all() and not any(self.recurrences(row))
+        return self.is_wordy(row) or has_name or bool(is_indexed and self.typed[0])
 
     def has_numbered_names(self, row: int) -> bool:
         """Whether the row counts up, as 0, 1, 2 or 2019, 2020, 2021 do, above values of another sort."""
@@ -120,7 +122,7 @@ def find_start(file: str, head: Head, has_header: bool | None) -> Start:
     header = first if header is None else header
     extra = [row for row in range(header + 1, data) if head.is_wordy(row)]
     if len(extra) > 1 or (extra and head.filled[header].sum() < head.width):
-        top = next(row for row in range(data) if head.filled[row].sum() > 1)
+        top = next((row for row in range(header) if head.filled[row].sum() > 1), header)
         raise InputError(
             f"{file}: the header spans several rows ({head.rows[top] + 1} to {head.rows[extra[-1]] + 1}). "
             f"Save it with one row of names, or pass --skip-rows {head.rows[extra[-1]] + 1} --no-header."

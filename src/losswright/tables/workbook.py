@@ -26,7 +26,9 @@ def read_sheet(file: str, raw: bytes, sheet: str | int | None) -> Grid:
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         chosen = max(sheets, key=lambda each: each.height * each.width)
     except CalamineError as error:
-        raise InputError(f"{file} is not a workbook that can be opened ({error}). Save it as XLSX.") from None
+        raise InputError(
+            f"{file} is not a workbook that can be opened ({error}). Save it as XLSX, or unzip it."
+        ) from None
     last_row, last_column = chosen.end or (0, 0)
     check_size(file, last_row, last_column + 1)
     description = f"sheet {quoted(chosen.name)}"
