@@ -58,17 +58,18 @@ def checked_shares(
         ones = torch.ones_like(target, dtype=torch.float32)
         return reduce_targets(ones, target, criterion.bins, criterion.weight, criterion.ignore_index, "none")
     if isinstance(criterion, CORNLoss):
-        num_classes = input.shape[1] + 1
-    elif outputs == "classes" and not (target.shape == input.shape and target.is_floating_point()):
+        tasks = input.shape[1]
+        require_classes(target, tasks + 1, criterion.ignore_index)
+        shares = class_shares(target, tasks + 1, criterion.weight, criterion.ignore_index)[1]
+        return shares * (target + 1).clamp(max=tasks)
+    if outputs == "classes" and not (target.shape == input.shape and target.is_floating_point()):
+        ignore_index = getattr(criterion, "ignore_index", -100)
         check_class_inputs(input, target)
-        num_classes = input.shape[1]
-    elif outputs in ("binary", "values") and input.shape != target.shape:
+        require_classes(target, input.shape[1], ignore_index)
+        return class_shares(target, input.shape[1], getattr(criterion, "weight", None), ignore_index)[1]
+    if outputs in ("binary", "values") and input.shape != target.shape:
         raise ValueError(
             f"target must have input's shape, {tuple(input.shape)}, got {tuple(target.shape)}. "
             "Squeeze or add a trailing axis."
         )
-    else:
-        return None
-    ignore_index = getattr(criterion, "ignore_index", -100)
-    require_classes(target, num_classes, ignore_index)
-    return class_shares(target, num_classes, getattr(criterion, "weight", None), ignore_index)[1]
+    return None

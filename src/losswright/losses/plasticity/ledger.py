@@ -1,6 +1,7 @@
 """The sources' ids and a rule's state, as buffers that grow, resume and agree across ranks."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any, Self
@@ -14,6 +15,8 @@ from losswright.losses._ranks import sums_over_ranks
 from losswright.losses.plasticity.rows import spread_over
 
 SourceIds = Tensor | Sequence[Any]
+
+_SMALL_NUMBER = re.compile("0|[1-9][0-9]{0,5}")
 
 
 class Ledger(nn.Module):
@@ -44,11 +47,11 @@ class Ledger(nn.Module):
     @property
     def state(self) -> Any:
         """The rule's state."""
-        return self._state_type(*(self._buffers[name] for name in self._state_type._fields))
+        return self._state_type._make(map(self._buffers.__getitem__, self._state_type._fields))
 
     def store(self, state: Any, sums: Tensor) -> None:
         """Keep the next state, and add each source's rows and summed loss, ``(2, S)``, to its totals."""
-        torch._foreach_copy_(list(self.state), list(state))
+        torch._foreach_copy_(self.state, state)
         self.totals.add_(sums)
 
     def follow(self, tensor: Tensor) -> None:
@@ -101,11 +104,10 @@ class Ledger(nn.Module):
         """The slots, with -1 for ids that have none, and those ids."""
         device = self.totals.device
         if isinstance(sources, Tensor):
-            if len(self._numbers) and _is_integer_tensor(sources):
-                numbers = sources.to(self._numbers).contiguous()
-                places = torch.searchsorted(self._numbers[:-1], numbers)
-                if torch.equal(self._numbers.take(places), numbers):
-                    return self._number_slots.take(places).to(device), []
+            if _is_integer_tensor(sources) and sources.numel():
+                slots = self._table.take(sources.to(self._table).clamp(-1, self._table.numel() - 1))
+                if slots.min().item() >= 0:
+                    return slots.to(device), []
             distinct, places = sources.unique(return_inverse=True)
             ids = distinct.tolist()
         else:
@@ -127,9 +129,10 @@ class Ledger(nn.Module):
             held = [key in self._trusted for key in self._slots]
             self.trusted = torch.tensor(held, dtype=torch.bool, device=self.totals.device)
         self._is_range = list(self._slots) == list(map(str, range(len(self.ids))))
-        numbered = [(n, slot) for slot, n in enumerate(self.ids) if isinstance(n, int) and abs(n) < 2**63]
-        table = torch.tensor(sorted(numbered), dtype=torch.int64, device="cpu").view(-1, 2)
-        self._numbers, self._number_slots = table.T.contiguous()
+        # The slot of each small whole number. The last entry, -1, also answers for all numbers out of range.
+        numbers = {int(key): slot for key, slot in self._slots.items() if _SMALL_NUMBER.fullmatch(key)}
+        self._table = torch.full((max(numbers, default=0) + 2,), -1, device="cpu")
+        self._table[list(numbers)] = self._table.new_tensor(list(numbers.values()))
 
     def get_extra_state(self) -> Tensor:
         """The ids as the bytes of a JSON list, because safetensors stores tensors alone."""

@@ -11,6 +11,10 @@ from losswright.losses._ranks import joins_ranks, sums_over_ranks
 from losswright.losses.plasticity.ledger import Ledger, SourceIds
 from losswright.losses.plasticity.rows import check_pace, spread_over, totals_by, weight_curve
 
+_NO_SPREAD = 1e-8
+# Equal losses must give a variance of 0 or less, however their squares were rounded.
+_OVER_ROUNDING = 1 + 1e-14
+
 
 class PlasticityState(NamedTuple):
     """What the published rule remembers of S sources. It starts as zeros."""
@@ -126,16 +130,18 @@ class LossAdaptedPlasticity(nn.Module):
 
         if self.follows_losses:
             ledger.follow(losses)
-        slots, state = ledger.enrol(sources, losses, shared), ledger.state
-        sums = totals_by(slots, losses, len(ledger.ids))
-        sums = sums_over_ranks(sums)[0] if shared else sums
-        rate = self.depression_strength * self.discrete_amount
-        state = _advance(state, sums, ledger.trusted, self.warmup_iters, rate, self.leniency)
-        ledger.store(state, sums)
-        weights = weight_curve(rate * state.counter)
+        slots, rate = ledger.enrol(sources, losses, shared), self.depression_strength * self.discrete_amount
+        # The call is some seventy tiny operations, and autograd's bookkeeping would add a fifth to each.
+        # Neither the compiler nor gloo's threads accept inference tensors.
+        with torch.no_grad() if shared or torch.compiler.is_compiling() else torch.inference_mode():
+            sums = totals_by(slots, losses, len(ledger.ids))
+            sums = sums_over_ranks(sums)[0] if shared else sums
+            state = _advance(ledger.state, sums, ledger.trusted, self.warmup_iters, rate, self.leniency)
+            ledger.store(state, sums)
+            weights = weight_curve(rate * state.counter).to(losses)
         if writer is not None:
             self._log(writer, writer_prefix, slots, sums)
-        return losses * weights.to(losses).gather(0, slots.to(losses.device)).view_as(losses)
+        return losses * weights.take(slots.to(losses.device).view_as(losses))
 
     @property
     def source_unreliability_(self) -> dict[str, float]:
@@ -177,27 +183,26 @@ def _advance(
     rate: float,
     leniency: float,
 ) -> PlasticityState:
-    length = len(state.history)
-    rows, total = sums.split(1)
-    present = rows > 0
-    oldest = (state.visits % length).unsqueeze(0)
+    length = state.history.shape[0]
+    rows, total = sums.unbind()
+    present, oldest = rows.bool(), (state.visits % length).unsqueeze(0)
     history = state.history.scatter(0, oldest, (total / rows).where(present, state.history.gather(0, oldest)))
-    visits = state.visits + present[0]
+    visits = state.visits + present
     full = visits >= length
 
-    # Running sums would be ruined for good by one spike, so the history is summed afresh.
+    # Running sums would be ruined for good by one spike, so the history is summed afresh. To save
+    # operations it is not divided by H: `own`, `mean` and `variance` are H times their size.
     own = history.sum(0)
     weights = weight_curve(rate * state.counter) * full
-    moments = torch.stack([torch.full_like(own, length), own, (history * history).sum(0)]) * weights
-    others = _sums_of_the_others(moments)
-    _, mean, square = others / others[0]
-    variance = square.addcmul(mean, mean, value=-1)
+    moments = torch.stack([weights, weights * own, weights * (history * history).sum(0)])
+    weight, mean, square = _sums_of_the_others(moments).unbind()
+    mean = mean / weight
+    variance = (square / weight).addcmul(mean, mean, value=-_OVER_ROUNDING / length)
+    margin = (own - mean).sub(variance.sqrt(), alpha=leniency * length**0.5)
 
-    active = present[0] & full & (others[0] > 0) & (state.calls >= warmup_iters)
-    # A variance within rounding of the squares is no spread either.
-    moves = active & (variance > (1e-14 * square).clamp(min=1e-16))
-    rises = own / length >= mean.add(variance.sqrt(), alpha=leniency)
-    counter = (state.counter + torch.where(rises, 1, -1) * moves).clamp(min=0)
+    active = (present & full & (state.calls >= warmup_iters)).logical_and(weight)
+    moves = active & (variance > length * _NO_SPREAD**2)
+    counter = (state.counter + moves.copysign(margin)).relu()
     if trusted is not None:
         counter = counter.masked_fill(trusted, 0)
     return PlasticityState(history, visits, counter, state.judged | active, state.calls + 1)

@@ -35,12 +35,12 @@ def finite_part(values: Tensor) -> tuple[Tensor, Tensor]:
 
 def sum_by(ids: Tensor, columns: Tensor, size: int, start: float = 0) -> Tensor:
     """Add the columns of ``(C, N)`` that share an id, giving ``(C, size)``."""
-    return columns.new_full((len(columns), size), start).scatter_add(1, ids.expand_as(columns), columns)
+    return columns.new_full((columns.shape[0], size), start).scatter_add(1, ids.expand_as(columns), columns)
 
 
 def totals_by(ids: Tensor, losses: Tensor, size: int) -> Tensor:
     """Each id's number of finite losses and their sum, ``(2, size)``, in float64 on the ids' device."""
-    return sum_by(ids, torch.stack(finite_part(losses.detach().to(ids.device))).double(), size)
+    return sum_by(ids, torch.stack(finite_part(losses.detach().to(ids.device).double())), size)
 
 
 def weight_curve(depression: Tensor) -> Tensor:
