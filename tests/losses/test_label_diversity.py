@@ -139,6 +139,11 @@ def test_equal_width_is_exact_to_half_a_shift(decoder):
     assert (loss.predict(perfect(loss.bins, angles), decoder) - angles).abs().max() <= 15 / 5 / 2 + 1e-9
 
 
+@pytest.mark.parametrize("count", [256, 257])
+def test_labels_of_long_heads_do_not_wrap_round(count):
+    assert Bins.from_centres([range(count)]).labels(torch.arange(count)).tolist() == [list(range(count))]
+
+
 def test_brackets():
     loss = LabelDiversityLoss.from_edges([[38, 42, 46], [39, 43, 47, 51]])
     assert loss.bins.labels(torch.tensor([38, 42, 42.5, 51])).tolist() == [[0, 0, 1, 1], [0, 0, 0, 2]]

@@ -44,7 +44,8 @@ class Bins(NamedTuple):
         # Borders are rounded as the target was, so that a target on a border stays on it.
         target = target.to(comparison_type(target, self.edges))
         edges = self.edges.to(target.dtype).view(*self.edges.shape, *[1] * target.ndim)
-        return (target > edges).sum(1, dtype=torch.int32).long()
+        # Counting in bytes is faster than a binary search, and than counting in wider integers.
+        return (target > edges).sum(1, dtype=torch.uint8 if edges.shape[1] < 256 else torch.int32).long()
 
     @staticmethod
     def for_classes(

@@ -112,23 +112,19 @@ def label_diversity_probabilities(
 def cross_entropies(input: Tensor, target: Tensor, bins: Bins) -> Tensor:
     """Each row's loss."""
     check_target(input, target)
-    logits, labels = head_logits(input, bins), bins.labels(target).unsqueeze(1)
-    heads, size = bins.values.shape
+    labels, (heads, size) = bins.labels(target), bins.values.shape
     # A softmax along a head is several times slower than one across the rows, until the head fills a
     # vector register. From there on it wins, since it needs no transposed copy.
-    if size >= 16 and input.ndim == 2 and logits.stride(1) == 1:
-        own = logits.permute(2, 0, 1).log_softmax(2).gather(2, labels.permute(2, 0, 1))
-        return own.sum((1, 2)) / -heads
-    return logits.log_softmax(1).gather(1, labels).sum((0, 1)) / -heads
+    if size >= 16 and input.shape[1:] == (heads * size,) and input.stride(1) == 1:
+        _check_logits(input, bins)
+        logits = at_least_float32(input).view(len(input), heads, size)
+        return logits.log_softmax(2).gather(2, labels.T.unsqueeze(2)).sum((1, 2)) / -heads
+    return head_logits(input, bins).log_softmax(1).gather(1, labels.unsqueeze(1)).sum((0, 1)) / -heads
 
 
 def head_logits(input: Tensor, bins: Bins) -> Tensor:
     """The logits as ``(heads, bins, N, *)``, with minus infinity where a head has fewer bins."""
-    if input.ndim < 2 or input.shape[1] != bins.out_features or not input.is_floating_point():
-        raise ValueError(
-            f"input must be floating-point logits of shape (rows, {bins.out_features}), got {input.dtype} "
-            f"of shape {tuple(input.shape)}. End the network with nn.Linear(hidden, loss.out_features)."
-        )
+    _check_logits(input, bins)
     logits = at_least_float32(input).movedim(1, 0)
     if bins.out_features < bins.values.numel():
         padded = logits.new_full((bins.values.numel(), *logits.shape[1:]), -math.inf)
@@ -200,6 +196,14 @@ def reduce_targets(
         losses = losses.masked_fill(ignored, 0)
         shares = ~ignored if shares is None else shares * ~ignored
     return reduce_rows(losses, reduction, shares)
+
+
+def _check_logits(input: Tensor, bins: Bins) -> None:
+    if input.ndim < 2 or input.shape[1] != bins.out_features or not input.is_floating_point():
+        raise ValueError(
+            f"input must be floating-point logits of shape (rows, {bins.out_features}), got {input.dtype} "
+            f"of shape {tuple(input.shape)}. End the network with nn.Linear(hidden, loss.out_features)."
+        )
 
 
 def _is_ignored(target: Tensor, ignore_index: float) -> Tensor:
