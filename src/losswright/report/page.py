@@ -1,10 +1,109 @@
-"""The report as one offline HTML page."""
+"""The report as one offline HTML page, without scripts."""
 
-import html
+import re
 from collections.abc import Mapping
+from functools import cache
+from itertools import count
 from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from losswright.report import colours, intervals, matrices, plots, records, spelling
+from losswright.report.plots.canvas import Plot
+from losswright.report.plots.studies import Saved
+from losswright.report.spelling import Scale
+
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_GROUP_ID = re.compile(r'<g id="[^"]*"')
 
 
 def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
-    """The page for a study's summary and details."""
-    return f'<!doctype html><meta charset="utf-8"><p>{html.escape(summary["verdict"])}</p>'
+    """The page for a study's summary and details. The same results give the same bytes."""
+    numbers = count()
+
+    def drawn(figure: Plot) -> Markup:
+        # matplotlib numbers each figure's groups from 1, and a page may hold an id only once.
+        return Markup(_GROUP_ID.sub("<g", figure.svg(salt=str(next(numbers)))))
+
+    headline, *rest = _SENTENCE_END.split(summary["verdict"], maxsplit=1)
+    compared = summary["kind"] == "compare"
+    return (
+        _templates()
+        .get_template("compare.html" if compared else "correlate.html")
+        .render(
+            summary=summary,
+            details=details,
+            study=Saved(summary, details),
+            looks=colours.looks(summary, details),
+            headline=headline,
+            explanation="".join(rest),
+            drawn=drawn,
+            **(_comparison(summary, details) if compared else _correlation(summary)),
+        )
+    )
+
+
+def _comparison(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
+    losses, references = intervals.differences(summary)
+    diagnostics = {name: summary[name] for name in details["diagnostics"]}
+    histories = dict(details["histories"])
+    # A user's own recipe may give these names to other columns. Its tables then stay plain.
+    sources = _taken(diagnostics, "sources", {"source", "rows", "weight", "judged"}) or []
+    doubted = _taken(diagnostics, "doubted_rows", {"row", "label", "confidence"})
+    weighed = histories.get("source_weights", {}).keys() == {"source", "epoch", "weight"}
+    for name, columns in histories.items():
+        if not (weighed and name == "source_weights"):
+            rows = zip(*columns.values(), strict=True)
+            diagnostics[name] = [dict(zip(columns, row, strict=True)) for row in rows]
+    return {
+        "scale": Scale.of_metric(summary),
+        "differences": losses,
+        "reference_differences": references,
+        "axis": intervals.Axis.around(losses.values()),
+        "sources": sorted(sources, key=lambda each: (each["weight"] is None, each["weight"])),
+        "weighed": weighed,
+        "doubted": doubted,
+        "diagnostics": diagnostics,
+    }
+
+
+def _correlation(summary: Mapping[str, Any]) -> dict[str, Any]:
+    totals = intervals.total_correlations(summary)
+    return {"scale": Scale(2), "totals": totals, "axis": intervals.Axis.around(totals.values())}
+
+
+def _taken(tables: dict[str, Any], name: str, columns: set[str]) -> list[dict[str, Any]] | None:
+    """Remove and return a table, if it has these columns."""
+    return tables.pop(name) if name in tables and all(columns <= row.keys() for row in tables[name]) else None
+
+
+def _shown(value: Any) -> Any:
+    return (
+        value
+        if isinstance(value, Markup)
+        else spelling.showable(spelling.MISSING if value is None else value)
+    )
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("losswright.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(plots=plots, matrices=matrices, colours=colours, Scale=Scale)
+    templates.filters.update(
+        shortened=spelling.shortened,
+        spaced=spelling.spaced,
+        width=spelling.width,
+        direction=spelling.direction,
+        spelled=records.spelled,
+        table=records.table,
+        grouped=lambda number: Scale(0)(number),
+    )
+    return templates

@@ -1,0 +1,155 @@
+"""Plots of a study from ``compare``."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from losswright.errors import InputError
+from losswright.report import intervals, matrices
+from losswright.report.colours import MARKERS, MUTED, REFERENCE, WARNING, Look, looks
+from losswright.report.plots import canvas, charts
+from losswright.report.plots.canvas import Plot, styled
+from losswright.report.plots.charts import LABEL_WIDTH, Series, floats
+from losswright.report.plots.studies import Study, parts
+from losswright.report.spelling import Scale, direction, shortened, spaced
+
+_NAMED_SOURCES, _DRAWN_SOURCES = 5, 150
+_LEVELS = {"label-noise": "share of labels replaced", "input-noise": "noise, in standard deviations"}
+
+
+@styled()
+def differences(study: Study) -> Plot:
+    """Each loss's difference from the baseline with its 95% interval, then the references'."""
+    summary, details = parts(study, "compare")
+    losses, references = intervals.differences(summary)
+    look, axis = looks(summary, details), intervals.Axis.around(losses.values())
+    rows = [(name, look[name], each) for name, each in losses.items()]
+    rows += [(f"({name})", REFERENCE, each) for name, each in references.items()]
+    figure, axes = canvas.blank(canvas.height_for(len(rows) + 2))
+    factor = 100 if Scale.of_metric(summary).percent else 1
+    axes.axvline(0, color=MUTED, lw=0.8)
+    for row, (name, (colour, _), (middle, low, high)) in enumerate(rows):
+        axes.plot(factor * floats([low, high]), [row, row], color=colour, lw=2.5, label=name)
+        if middle is not None:
+            marker = "<" if middle < axis.start else ">" if middle > axis.end else "o"
+            axes.plot(factor * axis.clamp(middle), row, marker, color=colour, markersize=7, clip_on=False)
+    axes.set(xlim=factor * floats(axis), ylim=(len(rows) - 0.4, -0.6))
+    names = [shortened(name, 24) for name, _, _ in rows]
+    canvas.named(axes.yaxis, range(len(rows)), names)
+    canvas.numbered(axes.xaxis)
+    axes.spines["left"].set_visible(False)
+    unit = "points of " * (factor > 1) + summary["metric"]
+    title = f"difference from {shortened(summary['baseline'], 24)}, with its 95% interval"
+    canvas.frame(axes, f"{unit}; {direction(summary)}", title, canvas.room_for(names) + 4)
+    return figure
+
+
+@styled()
+def learning_curves(study: Study) -> Plot:
+    """The mean score on the hold-out after each epoch. It also serves a study from ``correlate``."""
+    summary, details = parts(study)
+    look, compared = looks(summary, details), summary["kind"] == "compare"
+    series = [Series(name, look[name], np.arange(len(y)) + 1, y) for name, y in details["curves"].items()]
+    figure, axes = charts.lines(series)
+    sign = 1 if summary.get("higher_is_better", True) else -1
+    gains = [sign * y[np.isfinite(y)] for each in series if np.isfinite(y := floats(each.y)).any()]
+    if gains:
+        # One loss's wild first epochs would flatten every other curve.
+        worst = min(np.median([each.min() for each in gains]), *(each.max() for each in gains))
+        best = max(each.max() for each in gains)
+        if margin := (best - worst) / 20:
+            axes.set_ylim(sorted([sign * (worst - margin), sign * (best + margin)]))
+    canvas.numbered(axes.xaxis, whole=True)
+    score = f"{summary['metric']}; {direction(summary)}" if compared else "total correlation"
+    charts.keyed(axes, series, "epoch", f"hold-out {score}", compared and Scale.of_metric(summary).percent)
+    return figure
+
+
+@styled()
+def confusion(study: Study) -> Plot:
+    """The recommended loss's out-of-fold predictions by true class, shaded by their share of that class."""
+    _, details = parts(study, "compare")
+    if "confusion" not in details:
+        raise InputError("A regression has no confusion matrix. Use predicted_against_true.")
+    return charts.heatmap(matrices.confusion(details), "predicted", "true")
+
+
+@styled()
+def predicted_against_true(study: Study) -> Plot:
+    """The recommended loss's out-of-fold predictions of a regression's target."""
+    summary, details = parts(study, "compare")
+    if "scatter" not in details:
+        raise InputError("This study's target has classes or levels. Use confusion.")
+    colour = looks(summary, details)[summary["recommended"]].colour
+    figure, axes = charts.dots(details["scatter"]["true"], details["scatter"]["predicted"], colour)
+    limits = min(axes.axis()), max(axes.axis())
+    axes.plot(limits, limits, color=REFERENCE.colour, lw=1, ls="--")
+    axes.set(xlim=limits, ylim=limits)
+    canvas.numbered(axes.xaxis)
+    target = shortened(summary["target"], LABEL_WIDTH - 14)
+    canvas.frame(axes, f"true {target}", f"predicted {target}", canvas.room_for(canvas.numbered(axes.yaxis)))
+    return figure
+
+
+@styled()
+def disagreement(study: Study) -> Plot:
+    """How far each pair of losses differs in its out-of-fold predictions."""
+    summary, details = parts(study, "compare")
+    classes = summary["task"] == "classification"
+    title = "% of rows predicted differently" if classes else "mean gap between predictions"
+    return charts.heatmap(matrices.disagreement(summary, details), "", title)
+
+
+@styled()
+def robustness(study: Study, varied: str = "label-noise") -> Plot:
+    """Each loss's mean score as one thing varies, with a band of one standard deviation.
+
+    ``varied`` is ``"learning-rate"``, ``"hidden-units"``, ``"label-noise"`` or ``"input-noise"``.
+    """
+    summary, details = parts(study, "compare")
+    known = list(dict.fromkeys(point["varied"] for point in details["robustness_curves"]))
+    if not known:
+        raise InputError("This study has no robustness curves. Run compare with robustness=True.")
+    if varied not in known:
+        raise InputError(f"varied must be one of {', '.join(known)}; got {varied!r}.")
+    points = [point for point in details["robustness_curves"] if point["varied"] == varied]
+    series = [
+        Series(name, look, *floats(own).T)
+        for name, look in looks(summary, details).items()
+        if (own := [(each["level"], each["mean"], each["std"]) for each in points if each["loss"] == name])
+    ]
+    figure, axes = charts.lines(series, mark_all=True)
+    levels = sorted({point["level"] for point in points} - {None})
+    if levels and 0 < 5 * levels[0] < levels[-1]:
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    canvas.named(axes.xaxis, levels, [f"{level:g}" for level in levels])
+    score, percent = f"{summary['metric']}; {direction(summary)}", Scale.of_metric(summary).percent
+    charts.keyed(axes, series, _LEVELS.get(varied, spaced(varied)), score, percent)
+    return figure
+
+
+@styled()
+def source_weights(study: Study) -> Plot:
+    """Each source's weight over training. The five that end lowest are named; of many, an even sample shows."""
+    _, details = parts(study, "compare")
+    if "source_weights" not in details["histories"]:
+        raise InputError("This study weighed no sources. Give compare a source column.")
+    history, paths = details["histories"]["source_weights"], defaultdict(list)
+    for source, *point in zip(history["source"], history["epoch"], history["weight"], strict=True):
+        paths[source].append(point)
+    tracks = {source: floats(path).T for source, path in paths.items()}
+    ranked = sorted(tracks, key=lambda source: np.nan_to_num(tracks[source][1, -1], nan=np.inf))
+    lowered = [source for source in ranked[:_NAMED_SOURCES] if tracks[source][1, -1] < 0.995]
+    series = [Series(name, Look(WARNING, MARKERS[n]), *tracks[name]) for n, name in enumerate(lowered)]
+    figure, axes = charts.lines(series)
+    if others := ranked[len(lowered) :]:
+        # One path with gaps draws far faster than a line a source.
+        gap = np.full((2, 1), np.nan)
+        drawn = [np.hstack([tracks[others[n]], gap]) for n in charts.evenly(len(others), _DRAWN_SOURCES)]
+        axes.plot(*np.hstack(drawn), color=REFERENCE.colour, lw=0.7, alpha=0.6, zorder=1.8, label="others")
+        series.append(Series(f"{len(others):,} other{'s' * (len(others) > 1)}", REFERENCE, [0], [np.inf]))
+    axes.set_ylim(-0.03, max(1.03, axes.get_ylim()[1]))
+    canvas.numbered(axes.xaxis, whole=True)
+    charts.keyed(axes, series, "epoch", "weight of each source")
+    return figure
