@@ -48,6 +48,7 @@ def peak_megabytes() -> float:
 
 def measure(reader: str, path: Path, titles: int) -> str:
     pa.set_cpu_count(1)
+    pd.set_option("mode.max_threads", 1)
     before, seconds, memory = peak_megabytes(), [], []
     for _ in range(ROUNDS):
         start = time.perf_counter()
