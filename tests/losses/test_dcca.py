@@ -171,6 +171,7 @@ def test_a_module_runs_under_transforms():
     assert_close(torch.vmap(torch.func.grad(DCCALoss()))(a[None], b[None])[0], expected)
     compiled = torch.compile(DCCALoss(), fullgraph=True, backend="aot_eager")
     assert_close(with_gradients(compiled, a, b)[1], expected)
+    assert compiled(a.requires_grad_(), a) < -7.99
 
 
 def test_backward_reaches_through_vmap():

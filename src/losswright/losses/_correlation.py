@@ -51,7 +51,11 @@ def negative_correlation(
         if not torch.is_grad_enabled():
             return loss
         slope = _slope(pairs, len(views), epsilon, whiten)
-    loss = (_EagerWithSlope if eager else _WithSlope).apply(loss, batch.centred, slope, *views)
+    if eager:
+        loss = _EagerWithSlope.apply(loss, batch.centred, slope, *views)
+    else:
+        # torch.compile refuses a Function that gets one tensor twice.
+        loss = _WithSlope.apply(loss, batch.centred, slope, *[view.view_as(view) for view in views])
     return weigh_for_ranks(loss) if joined else loss
 
 

@@ -37,15 +37,12 @@ def sums_over_ranks(*tensors: Tensor) -> list[Tensor]:
     return [part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
 
-def centre_over_ranks(rows: Tensor, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def centre_over_ranks(rows: Tensor) -> tuple[Tensor, Tensor]:
     """This rank's rows minus the joined batch's mean, and that batch's number of rows.
 
     The mean carries no gradient: centred second moments do not change with it to first order.
-    ``kept`` says which rows count; the others must be zero.
     """
-    sums = rows.detach().sum(0)
-    count = sums.new_tensor(len(rows)) if kept is None else kept.sum().to(sums)
-    sums, count = sums_over_ranks(sums, count)
+    sums, count = sums_over_ranks(rows.detach().sum(0), rows.new_full((), len(rows)))
     return rows - sums / count.clamp(min=1), count
 
 

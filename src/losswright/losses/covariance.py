@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from losswright.losses._conventions import as_float64, at_least_float32, require, without_autocast
 from losswright.losses._moments import Gram, SecondMoments
-from losswright.losses._ranks import centre_over_ranks, joins_ranks, sums_over_ranks
+from losswright.losses._ranks import joins_ranks, sums_over_ranks
 
 
 def covariance_loss(
@@ -203,29 +203,36 @@ def _penalty(
     if not target.is_floating_point():
         blank = torch.zeros(len(target), len(weight), dtype=dtype, device=target.device)
         target = blank.scatter(1, target, 1.0 if kept is None else kept.to(dtype))
-    count: Any = max(len(target), 1) if kept is None else kept.sum().clamp(min=1)
     if center:
-        target = _centred(target, kept, count, joined)
+        target = _centred(target, kept, joined)
     target = target.to(features.device, dtype)
     with without_autocast(features):
         # Every rank must take the same branch, whatever the size of its batch.
         if joined or len(target) > max(1.5 * (features.shape[1] + target.shape[1]), 64):
             moments = SecondMoments.apply(features, target, kept)
+            count = _count(target, kept, like=moments)
             if joined:
-                count = moments.new_tensor(len(target)) if kept is None else kept.sum().to(moments)
                 moments, count = sums_over_ranks(moments, count)
-                count = count.detach().clamp(min=1)
             total, energy = _from_moments(moments, as_float64(weight))
         else:
+            count = _count(target, kept, like=target)
             total, energy = _from_pairs(at_least_float32(features), target, weight.to(dtype), kept)
+    count = count.detach().clamp(min=1)
     divisor = count * (torch.where(energy > 0, energy, count) if normalize else count)
     return (total / divisor).to(features.device, dtype)
 
 
-def _centred(target: Tensor, kept: Tensor | None, count: Tensor | int, joined: bool) -> Tensor:
+def _count(rows: Tensor, kept: Tensor | None, like: Tensor) -> Tensor:
+    return like.new_full((), len(rows)) if kept is None else kept.sum().to(like.device).to(like.dtype)
+
+
+def _centred(target: Tensor, kept: Tensor | None, joined: bool) -> Tensor:
     target = as_float64(target)
     kept = None if kept is None else kept.to(target.device)
-    centred = centre_over_ranks(target, kept)[0] if joined else target - target.sum(0) / count
+    sums, count = target.sum(0), _count(target, kept, like=target)
+    if joined:
+        sums, count = sums_over_ranks(sums, count)
+    centred = target - sums / count.clamp(min=1)
     # The mean's rounding error must not pass for the spread of a constant target, and be divided by.
     real = centred.abs() > 1e-14 * target.abs()
     return centred * (real if kept is None else real & kept)
