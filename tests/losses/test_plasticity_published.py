@@ -205,6 +205,12 @@ def test_trusted_sources_keep_their_weight(trusted):
     assert column(trained(trusted=trusted), "weight")[3] == 1
 
 
+def test_a_source_can_be_trusted_after_it_was_muted():
+    weighting = LossAdaptedPlasticity(**BRISK, trusted=[3]).eval()
+    weighting.load_state_dict(trained().state_dict())
+    assert weighting(torch.ones(1), [3]) == column(weighting, "weight")[3] == 1
+
+
 def test_state_stays_on_the_device_asked_for():
     weighting = LossAdaptedPlasticity(device="meta", sources=range(4))
     assert all(buffer.is_meta for buffer in weighting.buffers())

@@ -33,11 +33,9 @@ def guess_outputs(criterion: Callable[..., Tensor], input: Tensor, target: Tenso
 
 def count_strata(outputs: Outputs, input: Tensor) -> int:
     """How many groups of rows are compared separately."""
-    return (
-        input.shape[1]
-        if outputs == "classes"
-        else {"binary": 2, "values": 1, "scores": VALUE_STRATA}[outputs]
-    )
+    if outputs == "classes":
+        return input.shape[1]
+    return {"binary": 2, "values": 1, "scores": VALUE_STRATA}[outputs]
 
 
 def predicted_values(criterion: Callable[..., Tensor], input: Tensor) -> Tensor:

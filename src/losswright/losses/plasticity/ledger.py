@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from losswright.losses._conventions import require
 from losswright.losses._ranks import sums_over_ranks
-from losswright.losses.plasticity.rows import spread_over
+from losswright.losses.plasticity.rows import sparing, spread_over
 
 SourceIds = Tensor | Sequence[Any]
 
@@ -89,13 +89,12 @@ class Ledger(nn.Module):
             slots = slots.where((slots >= 0) & (slots < len(self.ids)), -1)
         else:
             slots = self._find(sources)[0]
-        return (
-            nn.functional.pad(weights, (0, 1), value=1)[spread_over(slots, losses)].to(losses).view_as(losses)
-        )
+        weights = nn.functional.pad(sparing(self.trusted, weights, 1), (0, 1), value=1)
+        return weights[spread_over(slots, losses)].to(losses).view_as(losses)
 
     def report(self, weights: Tensor) -> list[dict[str, Any]]:
         """One record a source."""
-        rows, total = self.totals
+        (rows, total), weights = self.totals, sparing(self.trusted, weights, 1)
         columns = [column.tolist() for column in (rows.long(), total / rows, weights, self.state.judged)]
         names = ("source", "rows", "mean_loss", "weight", "judged")
         return [dict(zip(names, values, strict=True)) for values in zip(self.ids, *columns, strict=True)]
@@ -114,9 +113,9 @@ class Ledger(nn.Module):
             seen: dict[Any, int] = {}
             places = torch.tensor(_numbered(_listed(sources, "sources"), seen), dtype=torch.int64)
             ids = list(seen)
-        slots = [self._slots.get(_key(source), -1) for source in ids]
-        strangers = [source for source, slot in zip(ids, slots, strict=True) if slot < 0]
-        return torch.tensor(slots, dtype=torch.int64, device=device)[places.to(device)], strangers
+        found = [self._slots.get(_key(source), -1) for source in ids]
+        strangers = [source for source, slot in zip(ids, found, strict=True) if slot < 0]
+        return torch.tensor(found, dtype=torch.int64, device=device)[places.to(device)], strangers
 
     def _admit(self, ids: Iterable[Any]) -> None:
         for source in ids:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from losswright.losses._conventions import at_least_float32, is_learning
 from losswright.losses._ranks import joins_ranks, sums_over_ranks
 from losswright.losses.plasticity.ledger import Ledger, SourceIds
-from losswright.losses.plasticity.rows import check_pace, spread_over, totals_by, weight_curve
+from losswright.losses.plasticity.rows import check_pace, sparing, spread_over, totals_by, weight_curve
 
 _NO_SPREAD = 1e-8
 # Equal losses must give a variance of 0 or less, however their squares were rounded.
@@ -202,9 +202,7 @@ def _advance(
 
     active = (present & full & (state.calls >= warmup_iters)).logical_and(weight)
     moves = active & (variance > length * _NO_SPREAD**2)
-    counter = (state.counter + moves.copysign(margin)).relu()
-    if trusted is not None:
-        counter = counter.masked_fill(trusted, 0)
+    counter = sparing(trusted, (state.counter + moves.copysign(margin)).relu())
     return PlasticityState(history, visits, counter, state.judged | active, state.calls + 1)
 
 

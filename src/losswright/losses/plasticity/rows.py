@@ -48,6 +48,18 @@ def weight_curve(depression: Tensor) -> Tensor:
     return torch.cosh(depression).pow(-2)
 
 
+def sparing(trusted: Tensor | None, values: Tensor, spared: float = 0) -> Tensor:
+    """One value a source, with ``spared`` for those that are trusted."""
+    if trusted is None:
+        return values
+    if trusted.shape != values.shape or trusted.dtype != torch.bool:
+        raise ValueError(
+            f"trusted must be {len(values)} booleans, one a source, got {trusted.dtype} of shape "
+            f"{tuple(trusted.shape)}."
+        )
+    return values.masked_fill(trusted, spared)
+
+
 def check_pace(history_length: int, **amounts: float) -> None:
     """Refuse settings that would mute every source or none for the wrong reason."""
     if not history_length >= 1 or history_length % 1:

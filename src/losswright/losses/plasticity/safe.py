@@ -8,7 +8,15 @@ from torch import Tensor
 from losswright.losses._conventions import without_autocast
 from losswright.losses.plasticity.blame import blame
 from losswright.losses.plasticity.evidence import ClassEvidence, Evidence, ValueEvidence
-from losswright.losses.plasticity.rows import Pool, check_pace, finite_part, spread_over, sum_by, weight_curve
+from losswright.losses.plasticity.rows import (
+    Pool,
+    check_pace,
+    finite_part,
+    sparing,
+    spread_over,
+    sum_by,
+    weight_curve,
+)
 
 # The weight stops falling at 0.0005, so that a mended source recovers.
 _DEEPEST = 4.5
@@ -101,11 +109,6 @@ def lap_step(
     """
     check_pace(history_length, warmup_iters=warmup_iters, leniency=leniency)
     _, num_strata, num_sources = state.cells.shape
-    if trusted is not None and (trusted.shape != (num_sources,) or trusted.dtype != torch.bool):
-        raise ValueError(
-            f"trusted must be {num_sources} booleans, one a source, got {trusted.dtype} of shape "
-            f"{tuple(trusted.shape)}."
-        )
     surprise = evidence if isinstance(evidence, Tensor) else evidence.surprise
     sources = spread_over(sources, surprise)
     strata = torch.zeros_like(sources) if strata is None else spread_over(strata, surprise, "strata")
@@ -135,9 +138,7 @@ def lap_step(
     margin, has_peers = blame(evidence, record, outputs, weights, leniency)
     judged = state.judged | ((visits >= history_length) & (state.calls >= warmup_iters) & has_peers)
     movement = (present * judged * discrete_amount).copysign(margin)
-    depression = (state.depression + movement).clamp(0, _DEEPEST)
-    if trusted is not None:
-        depression = depression.masked_fill(trusted, 0)
+    depression = sparing(trusted, (state.depression + movement).clamp(0, _DEEPEST))
 
     state = LAPState(cells, record, outputs, visits, depression, judged, state.calls + 1)
     return lap_weights(state).gather(0, sources).view_as(surprise), state
