@@ -20,6 +20,8 @@ _HOMES = {
     "estimators.neural": ["NeuralClassifier", "NeuralOrdinal", "NeuralRegressor"],
     "estimators.loading": ["load_model"],
     "api.compare": ["compare"],
+    "estimators.deep_cca": ["DeepCCA"],
+    "api.correlate": ["correlate"],
     "api.study": ["Study"],
     "errors": ["InputError"],
 }

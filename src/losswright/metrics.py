@@ -5,7 +5,7 @@ A study scores hundreds of networks after every epoch, which one scikit-learn ca
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, permutations
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -61,6 +61,22 @@ def total_correlation(*views: ArrayLike) -> float:
     2.0
     """
     return float(component_correlations(*views).sum())
+
+
+def retrieval_recall(*views: ArrayLike, top: int = 1) -> float:
+    """How often a row's partner in another view is among the ``top`` nearest by cosine. Ties share the credit.
+
+    >>> retrieval_recall([[1, 0], [0, 1], [-1, 0]], [[2, 1], [1, 2], [-3, 0]])
+    1.0
+    """
+    rows = [np.asarray(view, dtype=np.float64) for view in views]
+    unit = [view / np.maximum(np.linalg.norm(view, axis=1, keepdims=True), 1e-300) for view in rows]
+    recalls = []
+    for queries, items in permutations(unit, 2):
+        similarity = queries @ items.T
+        own = similarity.diagonal()[:, None]
+        recalls.append(np.clip((top - (similarity > own).sum(1)) / (similarity == own).sum(1), 0, 1).mean())
+    return float(np.mean(recalls))
 
 
 def _as_runs(predictions: tuple[ArrayLike, ...]) -> np.ndarray:
@@ -161,6 +177,11 @@ class Metric:
     sign: int  # 1 where higher is better, -1 where lower is
     decoder: Decoder
     tasks: tuple[str, ...]
+    least: float = 0.0
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.least, 1.0 if self.sign > 0 else np.inf
 
 
 _CLASSES, _NUMBERS = ("classification", "ordinal"), ("ordinal", "regression")
@@ -170,10 +191,10 @@ _METRICS = (
     Metric("macro-f1", _macro_f1, 1, "mode", _CLASSES),
     Metric("roc-auc", _roc_auc, 1, "mode", ("classification",)),
     Metric("log-loss", _log_loss, -1, "mode", _CLASSES),
-    Metric("quadratic-kappa", _quadratic_kappa, 1, "mean", ("ordinal",)),
+    Metric("quadratic-kappa", _quadratic_kappa, 1, "mean", ("ordinal",), least=-1),
     Metric("mae", _mae, -1, "median", _NUMBERS),
     Metric("rmse", _rmse, -1, "mean", _NUMBERS),
-    Metric("r2", _r2, 1, "mean", _NUMBERS),
+    Metric("r2", _r2, 1, "mean", _NUMBERS, least=-np.inf),
 )
 _DEFAULT_METRICS = {"classification": "accuracy", "ordinal": "mae", "regression": "rmse"}
 _OTHER_NAMES = {"f1": "macro-f1", "f1-macro": "macro-f1", "auc": "roc-auc", "logloss": "log-loss"}

@@ -14,6 +14,9 @@ from losswright.errors import InputError
 TASKS = ("classification", "ordinal", "regression")
 # The command takes these lists as a,b. It takes the others by repeating the flag, since names may hold commas.
 COMMA_LISTS = ("hidden", "learning_rates", "order", "losses")
+# These change how long a study takes and where it is kept, not what it finds.
+INCIDENTAL = ("jobs", "cluster", "out")
+_OTHER_FLAGS = {"views": "--view", "n_components": "--components"}
 
 
 def option(default: Any, help: str, *, least: float | None = None, choices: Sequence[str] = ()) -> Any:
@@ -27,7 +30,9 @@ class TrainingOptions:
 
     hidden: Sequence[int] = option((64,), "Units in each hidden layer.", least=1)
     activation: str = option("relu", "The hidden units' function.", choices=("relu", "sigmoid"))
-    batch_size: int | None = option(None, "Rows a step. By default 32, and more on large tables.", least=1)
+    batch_size: int | None = option(
+        None, "Rows a step. By default 32, more on large tables, and 256 for Deep CCA.", least=1
+    )
     epochs: int = option(200, "The most passes over the training rows.", least=1)
     patience: int | None = option(
         20, "Stop after this many epochs without a better hold-out score; 0 trains every epoch.", least=0
@@ -54,14 +59,23 @@ class SupervisedOptions(TrainingOptions):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CompareOptions(SupervisedOptions):
-    """What a study adds."""
+class RunOptions:
+    """What every study takes."""
+
+    group: str | None = option(None, "A column whose rows stay on one side of every split.")
+    jobs: int | None = option(None, "Worker processes, one thread each. By default one a core.", least=1)
+    cluster: str | None = option(None, "The address of a Dask scheduler to train on.")
+    out: str | None = option(None, "The folder for the results. An interrupted study goes on from there.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CompareOptions(SupervisedOptions, RunOptions):
+    """What a comparison of losses adds."""
 
     target: str | None = option(None, "The column that holds the labels.")
     task: str | None = option(None, "The kind of label. Guessed by default.", choices=TASKS)
     order: Sequence[str] = option((), "The levels of an ordinal target, lowest first.")
     source: str | None = option(None, "The column that says who or what gave each label. Adds the lap loss.")
-    group: str | None = option(None, "A column whose rows stay on one side of every split.")
     time: str | None = option(None, "A column of dates or times: train on the past, score on what follows.")
     drop: Sequence[str] = option((), "Columns that are no features.")
     test: str | None = option(None, "A separate file to score each loss's model on. It chooses nothing.")
@@ -73,14 +87,28 @@ class CompareOptions(SupervisedOptions):
     time_limit: float | None = option(None, "Seconds to train for. Every loss gets the same splits.", least=0)
     robustness: bool = option(False, "Also vary weights, order, sample, rate, width and noise.")
     references: bool = option(True, "Also score a dummy, a linear model and boosted trees.")
-    jobs: int | None = option(None, "Worker processes, one thread each. By default one a core.", least=1)
-    cluster: str | None = option(None, "The address of a Dask scheduler to train on.")
-    out: str | None = option(None, "The folder for the results. An interrupted study goes on from there.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ViewOptions(TrainingOptions):
+    """What Deep CCA adds."""
+
+    views: Sequence[Any] = option((), "One view's columns: a pattern such as 'gene_*', or names with commas.")
+    n_components: int | None = option(
+        None, "The size of the shared space. By default 10, or fewer on a small table.", least=1
+    )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CorrelateOptions(ViewOptions, RunOptions):
+    """What a study of views adds."""
+
+    folds: int = option(5, "Folds of cross-validation.", least=2)
 
 
 def flag(name: str) -> str:
     """An option as the command spells it."""
-    return "--" + name.replace("_", "-")
+    return _OTHER_FLAGS.get(name, "--" + name.replace("_", "-"))
 
 
 def check(options: Any) -> None:

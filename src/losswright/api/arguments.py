@@ -9,10 +9,9 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from losswright.errors import InputError
-from losswright.options import COMMA_LISTS, check, flag
+from losswright.options import COMMA_LISTS, INCIDENTAL, check, flag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_UNREPEATED = ("out", "jobs", "cluster")
 
 
 def with_options(*kinds: type) -> Callable[[Function], Function]:
@@ -62,7 +61,7 @@ def repeating(command: str, inputs: Sequence[str] | None, call: Sequence[str], *
     for options in objects:
         for spec in fields(options):
             value = getattr(options, spec.name)
-            if spec.name not in _UNREPEATED and repr(value) != repr(spec.default):
+            if spec.name not in INCIDENTAL and repr(value) != repr(spec.default):
                 changed[spec.name] = os.fspath(value) if is_path(value) else value
     if inputs is None or not all(map(_is_plain, changed.values())):
         keywords = [f"{name}={repr(value) if _is_plain(value) else '...'}" for name, value in changed.items()]

@@ -15,9 +15,9 @@ from losswright.errors import InputError
 from losswright.estimators.model import named_like
 from losswright.estimators.setup import network_inputs
 from losswright.options import CompareOptions
+from losswright.progress import Progress
 from losswright.study.folder import Folder
 from losswright.study.plan import Plan
-from losswright.progress import Progress
 from losswright.study.run import run
 from losswright.study.summary import TestSet, conclude
 from losswright.tables import Dataset, ReadOptions, as_frame, prepare, prepare_test, read_table
@@ -87,18 +87,11 @@ def compare(
     folder = None
     if settings.out is not None:
         folder = Folder(settings.out, plan.identity(test), study_files("scores", "predictions"))
-    for note in plan.notes:
-        progress.note(note)
-    if folder and folder.is_finished:
-        progress.note(f"{folder.path} already holds this very study, so nothing is trained.")
-        return Study.load(folder.path)
 
-    study = Study(*conclude(plan, run(plan, folder, progress), columns, test, command))
-    for note in study.summary["notes"][len(plan.notes) :]:
-        progress.note(note)
-    if folder:
-        study.write_to(folder)
-    return study
+    def conduct() -> Study:
+        return Study(*conclude(plan, run(plan, folder, progress), columns, test, command))
+
+    return Study.conducted(conduct, plan.notes, folder, progress)
 
 
 def _demo_table() -> pd.DataFrame:

@@ -5,13 +5,20 @@ from typing import Any
 
 import pandas as pd
 
-from losswright.estimators.model import Model, prediction_table
-from losswright.estimators.model_file import MODEL_FILE, read_model
-from losswright.tables import read_table
+from losswright.api.files import read_rows, view_name
+from losswright.estimators.loading import restore
+from losswright.estimators.model import prediction_table
+from losswright.estimators.view_model import ViewModel
 
 
 def predict_file(model_path: Path, file: Path, reading: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
     """One row out for each row in, and notes on how the file was read."""
-    model = Model.restore(*read_model(model_path / MODEL_FILE if model_path.is_dir() else model_path))
-    frame = read_table(file, like=model.encoder, **reading)
-    return prediction_table(model.target, model.ensemble.readout, model.predict(frame)), frame.attrs["notes"]
+    model = restore(model_path)
+    if isinstance(model, ViewModel):
+        present = model.views_in(read_rows(file, reading), view_name(file))
+        frames = {view: read_rows(file, reading, like=model.views[view].encoder) for view in present}
+        table, frame = model.table(frames), frames[present[0]]
+    else:
+        frame = read_rows(file, reading, like=model.encoder)
+        table = prediction_table(model.target, model.ensemble.readout, model.predict(frame))
+    return table, frame.attrs.get("notes", [])

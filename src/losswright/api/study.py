@@ -2,24 +2,25 @@
 
 import html
 import os
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from uuid import uuid4
 
 import pandas as pd
 
+from losswright.estimators.loading import estimator_of, load_model
+from losswright.estimators.model import Model
 from losswright.estimators.model_file import MODEL_FILE
+from losswright.estimators.view_model import ViewModel
 from losswright.files import write_atomically
+from losswright.progress import Progress
 from losswright.report.page import render_page
 from losswright.study.folder import Folder
 from losswright.study.results import Results, read_results
 
 REPORT_FILE = "report.html"
-
-
-class Saveable(Protocol):
-    def save(self, path: str | os.PathLike[str]) -> None: ...
 
 
 def study_files(*tables: str) -> list[str]:
@@ -37,7 +38,7 @@ class Study:
         folder: where it was last saved, if anywhere.
     """
 
-    def __init__(self, results: Results, model: Saveable | None, folder: Path | None = None) -> None:
+    def __init__(self, results: Results, model: Model | ViewModel | None, folder: Path | None = None) -> None:
         self.summary, self.details, self.tables = results.summary, results.details, results.tables
         self._model, self.folder = model, folder
 
@@ -52,6 +53,23 @@ class Study:
             )
         return Study(results, None, folder)
 
+    @staticmethod
+    def conducted(
+        conduct: Callable[[], "Study"], notes: Sequence[str], folder: Folder | None, progress: Progress
+    ) -> "Study":
+        """Tell the notes, then conduct the study and save it, unless the folder holds it already."""
+        for note in notes:
+            progress.note(note)
+        if folder and folder.is_finished:
+            progress.note(f"{folder.path} already holds this very study, so nothing is trained.")
+            return Study.load(folder.path)
+        study = conduct()
+        for note in study.summary["notes"][len(notes) :]:
+            progress.note(note)
+        if folder:
+            study._write_to(folder)
+        return study
+
     @property
     def scores(self) -> pd.DataFrame:
         """One row for each model and split."""
@@ -65,17 +83,14 @@ class Study:
     @cached_property
     def model(self) -> Any:
         """The fitted estimator."""
-        from losswright.estimators.loading import estimator_of, load_model  # scikit-learn is slow to import
-
-        return estimator_of(self._model) if self._model else load_model(Path(self.folder or "") / MODEL_FILE)
+        return estimator_of(self._model) if self._model else load_model(self.folder or "")
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the results, the report and the model. A folder that holds another study is refused."""
         if self.folder is None or Path(folder).resolve() != self.folder.resolve():
-            self.write_to(Folder(folder, uuid4().hex, study_files(*self.tables)))
+            self._write_to(Folder(folder, uuid4().hex, study_files(*self.tables)))
 
-    def write_to(self, folder: Folder) -> None:
-        """Fill a folder that was claimed before training."""
+    def _write_to(self, folder: Folder) -> None:
         folder.claim()
         (self._model or self.model).save(folder.path / MODEL_FILE)
         Results(self.summary, self.details, self.tables).save(folder.path)

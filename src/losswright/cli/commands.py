@@ -11,7 +11,7 @@ import typer
 from losswright.cli.console import TerminalProgress, say
 from losswright.cli.flags import with_flags
 from losswright.errors import InputError, Interrupted
-from losswright.options import CompareOptions
+from losswright.options import CompareOptions, CorrelateOptions
 from losswright.reading_options import ReadOptions
 
 app = typer.Typer(
@@ -42,6 +42,21 @@ def compare(
 
 
 @app.command()
+@with_flags(CorrelateOptions, ReadOptions)
+def correlate(
+    files: Annotated[
+        list[str], typer.Argument(help="One table with a --view for each view, or one file a view.")
+    ],
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Find what several views of the same items share, and save their embeddings and the model."""
+    from losswright.api.correlate import correlate
+
+    _run_study(lambda **given: correlate(*files, **given), options, as_json)
+
+
+@app.command()
 @with_flags(ReadOptions)
 def predict(
     model: Annotated[Path, typer.Argument(help="A model.safetensors, or the folder of its study.")],
@@ -49,7 +64,7 @@ def predict(
     out: Annotated[Path | None, typer.Option(help="A new CSV file. By default, standard output.")] = None,
     **options: Any,
 ) -> None:
-    """Predict each row of a table, in order."""
+    """Predict each row of a table, in order; or with a model from correlate, embed it."""
     if out is not None and (out.exists() or out.is_symlink()):
         raise InputError(f"{out} exists, and nothing is overwritten. Choose another --out.")
     from losswright.api.predict import predict_file

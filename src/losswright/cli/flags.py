@@ -43,7 +43,8 @@ def _parameter(spec: Field[Any]) -> inspect.Parameter:
         kind, default, text = list[str] | None, None, f"{text} May be repeated."
     elif choices := spec.metadata.get("choices"):
         metavar = "|".join(choices)
-    switch = [flag(spec.name)] if default is False else []
+    can_be_denied = default is True or kind == bool | None
+    switch = [] if can_be_denied else [flag(spec.name)]
     annotation = Annotated[kind, typer.Option(*switch, help=text, metavar=metavar)]  # type: ignore[valid-type]
     return inspect.Parameter(
         spec.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation

@@ -15,8 +15,8 @@ from losswright.engine.batches import Batches
 from losswright.engine.machine import one_thread, step_seconds
 from losswright.engine.networks import Ends, Network, Weights, infer, padded, take
 from losswright.engine.optimizers import SGD, AdamW
-from losswright.engine.tracing import Loss, LossGradients, trace
-from losswright.recipes import State
+from losswright.engine.tracing import LossGradients, traced
+from losswright.recipes import Recipe, State
 
 _TRACE_SECONDS = 0.03
 # Tracing and seeding act on the whole process, and Dask and joblib may call from several threads.
@@ -75,14 +75,19 @@ class Trained:
 
 
 def train(
-    network: Network, loss: Loss, judge: Judge, table: Table, members: Sequence[Member], schedule: Schedule
+    network: Network,
+    recipe: Recipe,
+    judge: Judge,
+    table: Table,
+    members: Sequence[Member],
+    schedule: Schedule,
 ) -> Trained:
     """Train the members side by side, each as if it were alone."""
     device = table.inputs.device
     cards = [device] if device.type == "cuda" else []
     with _ONE_AT_A_TIME, one_thread(), torch.no_grad(), torch.random.fork_rng(cards):
         torch.manual_seed(members[0].order_seed)  # for dropout, in networks that train one at a time
-        stack = Stack(network, loss, table, members, schedule)
+        stack = Stack(network, recipe, table, members, schedule)
         record = _Record(stack)
         cut_short, wasted = False, 0.0
         for epoch in range(1, schedule.epochs + 1):
@@ -104,9 +109,9 @@ class Stack:
     """The members that are still in training."""
 
     def __init__(
-        self, network: Network, loss: Loss, table: Table, members: Sequence[Member], schedule: Schedule
+        self, network: Network, recipe: Recipe, table: Table, members: Sequence[Member], schedule: Schedule
     ) -> None:
-        self.network, self.loss, self.table, self.schedule = network, loss, table, schedule
+        self.network, self.recipe, self.table, self.schedule = network, recipe, table, schedule
         device = table.inputs.device
         self.ids = torch.arange(len(members), device=device)
         trained, others = network.initial([member.weights_seed for member in members])
@@ -154,7 +159,7 @@ class Stack:
         ends, backward = self.network.forward(self.weights, inputs, training=True)
         if self._gradients is None:
             named = dict(zip(self.table.columns, columns, strict=True))
-            self._gradients = trace(self.loss, ends, named, self.state)
+            self._gradients = traced(self.recipe, ends, named, self.state)
         backward(Ends(*self._gradients(*ends, *columns, *self.state.values())), self.optimizer.gradients)
         self.optimizer.step()
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from losswright.engine import MLP, Network, Weights, infer, one_thread
-from losswright.estimators.readout import SCALE, SHARES, Readout
 from losswright.estimators.fitting import Fitted
+from losswright.estimators.readout import SCALE, SHARES, Readout
 from losswright.estimators.setup import Sample, Setup
 from losswright.metrics import Labels
 from losswright.recipes import Recipe, State

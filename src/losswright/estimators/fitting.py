@@ -1,15 +1,26 @@
 """Fitting one stack: every candidate of several trials at once, and each trial's best by its hold-out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from losswright.engine import Member, Table, Weights, infer, one_thread, padded, stack_size, take, train
+from losswright.engine import (
+    Member,
+    Table,
+    Trained,
+    Weights,
+    infer,
+    one_thread,
+    padded,
+    stack_size,
+    take,
+    train,
+)
 from losswright.errors import InputError
 from losswright.estimators.partition import Split
 from losswright.estimators.readout import CENTRE, SCALE, Readout
@@ -18,9 +29,7 @@ from losswright.metrics import Labels, metrics_for
 from losswright.recipes import Recipe, Setting, State
 from losswright.tables import Scaler
 
-import os
-
-_ROUGHNESS_WEIGHT = float(os.environ.get("RW", 1))
+_ROUGHNESS_WEIGHT = 1e-3
 _TABLE_FLOATS = 2**26
 
 
@@ -78,15 +87,9 @@ def fit_stack(
         members = [member for copy, trial in enumerate(trials) for member in copies.members(copy, trial)]
         judge = _Judge(recipe, readout, copies.truth)
         plan = schedule(setup.options, setup.problem.steps, deadline)
-        trained = train(network, recipe.loss, judge, copies.table, members, plan)
+        trained = train(network, recipe, judge, copies.table, members, plan)
 
-        spans = list(pairwise(accumulate((len(trial.candidates) for trial in trials), initial=0)))
-        merit, diverged = trained.merit.cpu().numpy(), trained.diverged.tolist()
-        best = [start + int(merit[start:stop].argmax()) for start, stop in spans]
-        if np.isinf(merit[best]).any():
-            raise InputError(
-                f"Every {recipe.name} network of a split diverged in its first epoch. Lower --learning-rates."
-            )
+        best, outcomes = (list(part) for part in zip(*best_candidates(trained, trials, recipe), strict=True))
         weights = {name: tensor[best] for name, tensor in trained.weights.items()}
         state = {name: tensor[best] for name, tensor in trained.state.items()}
 
@@ -105,23 +108,41 @@ def fit_stack(
         weights, state = ({name: tensor.cpu() for name, tensor in part.items()} for part in (weights, state))
         test_scores = score_tests(sample, readout, forecasts, state, tests)
 
-    history = {name: values[best].cpu() for name, values in trained.history.items()}
-    epochs, lasts = trained.best_epoch[best].tolist(), trained.last_epoch[best].tolist()
-    curves, fitted = history["score"].tolist(), []
-    for n, (trial, scaler, (start, stop)) in enumerate(zip(trials, copies.scalers, spans, strict=True)):
-        choice = dict(trial.candidates[best[n] - start]), epochs[n], curves[n][: lasts[n]]
-        one = Fitted(test_scores[n], None, *choice, sum(diverged[start:stop]), trained.cut_short)
+    fitted = []
+    for n, (trial, scaler, outcome) in enumerate(zip(trials, copies.scalers, outcomes, strict=True)):
+        kept: dict[str, Any] = {}
         if trial.keep:
-            one = replace(
-                one,
-                forecast=forecasts[n, :, : len(tests[n])],
-                weights={name: tensor[n] for name, tensor in weights.items()},
-                state={name: tensor[n] for name, tensor in state.items()},
-                scaler=scaler and scaler.to_dict(),
-                watched=history["watched"][n, : lasts[n]] if "watched" in history else None,
-            )
-        fitted.append(one)
+            kept = {
+                "forecast": forecasts[n, :, : len(tests[n])],
+                "weights": {name: tensor[n] for name, tensor in weights.items()},
+                "state": {name: tensor[n] for name, tensor in state.items()},
+                "scaler": scaler and scaler.to_dict(),
+            }
+            if "watched" in trained.history:
+                kept["watched"] = trained.history["watched"][best[n], : len(outcome.curve)].cpu().clone()
+        fitted.append(replace(outcome, scores=test_scores[n], **kept))
     return fitted
+
+
+def best_candidates(
+    trained: Trained, trials: Sequence[Trial], recipe: Recipe
+) -> Iterator[tuple[int, Fitted]]:
+    """For each trial, the member with the most merit, and how its training went."""
+    merit, diverged, curves = (
+        trained.merit.tolist(),
+        trained.diverged.tolist(),
+        trained.history["score"].tolist(),
+    )
+    epochs, lasts, start = trained.best_epoch.tolist(), trained.last_epoch.tolist(), 0
+    for trial in trials:
+        own = range(start, start := start + len(trial.candidates))
+        best = max(own, key=merit.__getitem__)
+        if not epochs[best]:
+            raise InputError(
+                f"Every {recipe.name} network of a split diverged in its first epoch. Lower --learning-rates."
+            )
+        choice = dict(trial.candidates[own.index(best)]), epochs[best], curves[best][: lasts[best]]
+        yield best, Fitted({}, None, *choice, sum(diverged[member] for member in own), trained.cut_short)
 
 
 def score_tests(

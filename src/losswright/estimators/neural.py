@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from torch import nn
 
 from losswright.errors import InputError
-from losswright.estimators.duplicates import related_rows
 from losswright.estimators.diagnostics import diagnose
+from losswright.estimators.duplicates import related_rows
 from losswright.estimators.ensemble import Ensemble, Prediction
 from losswright.estimators.fitting import Trial, fit_stack, seeds, trials_a_stack
 from losswright.estimators.model import Model, predicted_labels, prediction_table
@@ -43,7 +43,7 @@ class _Neural(BaseEstimator, SupervisedOptions):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         encoder, columns = None, ()
         if self.backbone is None or hasattr(X, "columns"):
-            frame = as_frame(self._validated(X, reset=True))
+            frame = as_frame(validated(self, X, reset=True))
             encoder, columns = Encoder.fit(frame, select=False), tuple(frame.columns)
             if not encoder.width:
                 raise InputError(f"No column is left to learn from: {encoder.dropped}.")
@@ -102,19 +102,7 @@ class _Neural(BaseEstimator, SupervisedOptions):
 
     def _predict(self, X: Any) -> Prediction:
         check_is_fitted(self)
-        return self.model_.predict(X if self.model_.encoder is None else self._validated(X, reset=False))
-
-    def _validated(self, X: Any, reset: bool) -> Any:
-        """Frames go by their columns' names, in any order; arrays get scikit-learn's checks."""
-        if hasattr(X, "columns"):
-            return validate_data(self, X, skip_check_array=True) if reset else X
-        if isinstance(X, list) and X and isinstance(X[0], dict):
-            return X
-        X = np.array(X, dtype=object) if isinstance(X, list) else X
-        least = 2 if reset else 1
-        return validate_data(
-            self, X, reset=reset, dtype=None, ensure_all_finite=False, ensure_min_samples=least
-        )
+        return self.model_.predict(X if self.model_.encoder is None else validated(self, X, reset=False))
 
 
 class _Classes(ClassifierMixin, _Neural):
@@ -185,6 +173,19 @@ class NeuralRegressor(RegressorMixin, _Neural):
         return Target(_name(y), self._task, "as asked"), values
 
 
+def validated(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+    """Frames go by their columns' names, in any order; arrays get scikit-learn's checks."""
+    if hasattr(X, "columns"):
+        return validate_data(estimator, X, skip_check_array=True) if reset else X
+    if isinstance(X, list) and X and isinstance(X[0], dict):
+        return X
+    X = np.array(X, dtype=object) if isinstance(X, list) else X
+    least = 2 if reset else 1
+    return validate_data(
+        estimator, X, reset=reset, dtype=None, ensure_all_finite=False, ensure_min_samples=least
+    )
+
+
 def as_estimator(model: Model) -> NeuralClassifier | NeuralOrdinal | NeuralRegressor:
     """The fitted estimator around a study's or a file's model."""
     ensemble, target = model.ensemble, model.target
@@ -194,7 +195,7 @@ def as_estimator(model: Model) -> NeuralClassifier | NeuralOrdinal | NeuralRegre
     recipe = ensemble.recipe
     own: dict[str, Any] = {"order": target.labels} if kind is NeuralOrdinal else {}
     estimator = kind(
-        loss=recipe.name if type(recipe).__module__.startswith("losswright.") else recipe,
+        loss=recipe.name if recipe.identity and not vars(recipe) else recipe,
         metric=ensemble.readout.metric.name,
         networks=len(ensemble),
         backbone=getattr(ensemble.network, "make", None),

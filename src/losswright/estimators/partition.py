@@ -36,6 +36,10 @@ class Dealer:
             y = np.searchsorted(np.sort(y), y) * _STRATA_OF_NUMBERS // len(y)
         return Dealer(y + (y.max() + 1) * scored, scored, units, time)
 
+    @staticmethod
+    def unlabelled(rows: int, units: np.ndarray | None) -> "Dealer":
+        return Dealer(np.zeros(rows, dtype=np.int64), np.ones(rows, dtype=bool), units)
+
     def deal(self, rows: np.ndarray, parts: int, random: np.random.Generator) -> np.ndarray:
         """Each row's part. Unlike scikit-learn's splitters, this takes classes rarer than ``parts``."""
         if self.units is None:

@@ -64,11 +64,13 @@ class Setup:
         return Backbone(self.backbone, features.shape[1:], dtype, width)
 
 
-def settled(options: TrainingOptions, training_rows: Sequence[int]) -> tuple[TrainingOptions, int]:
+def settled(
+    options: TrainingOptions, training_rows: Sequence[int], usual: int | None = None
+) -> tuple[TrainingOptions, int]:
     """The training options alone, with a batch size that suits the rows, and the batches an epoch."""
     find_device(options.device)
     most = max(training_rows)
-    usual = 2 ** min(max(math.floor(math.log2(most / _STEPS_AN_EPOCH) + 0.5), 5), 9)
+    usual = usual or 2 ** min(max(math.floor(math.log2(most / _STEPS_AN_EPOCH) + 0.5), 5), 9)
     batch_size = int(min(options.batch_size or usual, *training_rows))
     own = TrainingOptions(**{spec.name: getattr(options, spec.name) for spec in fields(TrainingOptions)})
     own = replace(own, batch_size=batch_size, hidden=tuple(map(int, own.hidden)))

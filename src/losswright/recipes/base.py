@@ -96,6 +96,11 @@ class Recipe:
         attributes = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({attributes})"
 
+    @property
+    def identity(self) -> str | None:
+        """Equal for recipes that train alike. None for a user's own, whose code may change unseen."""
+        return repr(self) if type(self).__module__.startswith("losswright.") else None
+
     def candidates(self, options: TrainingOptions) -> list[Setting]:
         """One candidate a learning rate. Settings take turns, so that no loss gets more tries than another."""
         return [

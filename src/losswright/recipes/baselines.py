@@ -1,7 +1,6 @@
 """The usual losses, which the others have to beat."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from losswright.options import TrainingOptions

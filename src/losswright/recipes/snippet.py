@@ -1,9 +1,11 @@
 """The few lines of PyTorch that train with a recipe's loss and a chosen setting."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from losswright.options import TrainingOptions
 from losswright.recipes.base import Problem, Recipe, Setting
+from losswright.recipes.dcca import DCCA
 
 _ACTIVATIONS = {"relu": "nn.ReLU()", "sigmoid": "nn.Sigmoid()"}
 
@@ -20,14 +22,6 @@ def snippet(
         target, meaning, predict = f"torch.randint({classes}, (256,))", "classes from 0", "model(x).argmax(1)"
     else:
         target, meaning, predict = "torch.randn(256)", "standardised targets", "model(x)[:, 0]"
-    sizes = ["x.shape[1]", *options.hidden, usage.width or classes or 1]
-    layers = f", {_ACTIVATIONS[options.activation]}, ".join(
-        f"nn.Linear({a}, {b})" for a, b in pairwise(sizes)
-    )
-    pace = f"lr={setting['learning_rate']:g}, weight_decay={setting.get('weight_decay', 0):g}"
-    kind, pace = (
-        ("SGD", f"{pace}, momentum={options.momentum}") if options.optimizer == "sgd" else ("AdamW", pace)
-    )
     paragraphs = [
         ["import torch", "import torch.nn.functional as F" * ("F." in usage.loss), "from torch import nn"],
         [usage.imports],
@@ -37,17 +31,77 @@ def snippet(
         ],
         [
             usage.before_model,
-            f"model = nn.Sequential({layers})",
+            f"model = {_layers('x', usage.width or classes or 1, options)}",
             usage.after_model,
-            f"optimizer = torch.optim.{kind}(model.parameters(), {pace})",
-            f"for epoch in range({epochs}):",
-            f"    for rows in torch.randperm(len(x)).split({options.batch_size}):",
-            "        outputs = model(x[rows])",
-            f"        loss = {usage.loss}",
-            "        optimizer.zero_grad()",
-            "        loss.backward()",
-            "        optimizer.step()",
+            *_loop(options, setting, epochs, "x", "model(x[rows])", usage.loss),
             f"predictions = {usage.predict or predict}",
         ],
     ]
+    return _script(paragraphs)
+
+
+def views_snippet(
+    widths: Sequence[int], components: int, options: TrainingOptions, rate: float, epochs: int
+) -> str:
+    """The same for Deep CCA."""
+    outputs = "[tower(x[rows]) for tower, x in zip(model, views)]"
+    paragraphs = [
+        ["import torch", "from torch import nn"],
+        ["from losswright import DCCALoss, fit_cca"],
+        [
+            "# Stand-ins for your standardised views.",
+            f"views = [torch.randn({2 * (options.batch_size or 1)}, width) for width in {tuple(widths)}]",
+        ],
+        [
+            f"criterion = DCCALoss(epsilon={DCCA.epsilon:g})",
+            f"model = nn.ModuleList({_layers('x', components, options)} for x in views)",
+            *_loop(
+                options,
+                {"learning_rate": rate},
+                epochs,
+                "views[0]",
+                outputs,
+                "criterion(*outputs)",
+                whole=True,
+            ),
+            "outputs = [tower(x).detach() for tower, x in zip(model, views)]",
+            "embeddings = fit_cca(*outputs)(*outputs)",
+        ],
+    ]
+    return _script(paragraphs)
+
+
+def _layers(inputs: str, outputs: int | str, options: TrainingOptions) -> str:
+    linear = (f"nn.Linear({a}, {b})" for a, b in pairwise([f"{inputs}.shape[1]", *options.hidden, outputs]))
+    return f"nn.Sequential({f', {_ACTIVATIONS[options.activation]}, '.join(linear)})"
+
+
+def _loop(
+    options: TrainingOptions,
+    setting: Setting,
+    epochs: int,
+    inputs: str,
+    outputs: str,
+    loss: str,
+    whole: bool = False,
+) -> list[str]:
+    pace = f"lr={setting['learning_rate']:g}, weight_decay={setting.get('weight_decay', 0):g}"
+    kind, pace = (
+        ("SGD", f"{pace}, momentum={options.momentum}") if options.optimizer == "sgd" else ("AdamW", pace)
+    )
+    size = options.batch_size
+    batches = f"unfold(0, {size}, {size}):  # whole batches only" if whole else f"split({size}):"
+    return [
+        f"optimizer = torch.optim.{kind}(model.parameters(), {pace})",
+        f"for epoch in range({epochs}):",
+        f"    for rows in torch.randperm(len({inputs})).{batches}",
+        f"        outputs = {outputs}",
+        f"        loss = {loss}",
+        "        optimizer.zero_grad()",
+        "        loss.backward()",
+        "        optimizer.step()",
+    ]
+
+
+def _script(paragraphs: list[list[str]]) -> str:
     return "\n\n".join(filter(None, ("\n".join(filter(None, lines)) for lines in paragraphs))) + "\n"

@@ -13,6 +13,22 @@ def printable(text: object) -> str:
 
 def print_summary(summary: Mapping[str, Any]) -> None:
     """The ranked table, what else was measured, and last the verdict."""
+    (_print_views if summary["kind"] == "correlate" else _print_comparison)(summary)
+    print(printable(summary["verdict"]))
+
+
+def _print_views(summary: Mapping[str, Any]) -> None:
+    rows = [
+        [each["model"], _number(each["total_correlation"]), _interval(each)]
+        + [_number(each[name]) for name in ("recall_at_1", "recall_at_k")]
+        for each in summary["results"]
+    ]
+    header = ["model", "total correlation", "95% interval", "recall@1", f"recall@{summary['recall_at']}"]
+    title = f"{summary['rows']:,} rows, {summary['splits']['description']}"
+    _print_table(f"{title}; recall among {summary['candidates']:,} rows", header, rows)
+
+
+def _print_comparison(summary: Mapping[str, Any]) -> None:
     metric, tested = summary["metric"], "test" in summary["results"][0]
     rows = []
     for result in summary["results"]:
@@ -44,7 +60,6 @@ def print_summary(summary: Mapping[str, Any]) -> None:
         _print_records("Robustness", ordered, most=len(ordered))
     for skipped in summary["skipped"]:
         print(printable(f"Left out {skipped['loss']}: {skipped['reason']}"))
-    print(printable(summary["verdict"]))
 
 
 def print_losses(losses: Iterable[tuple[str, Sequence[str], str]]) -> None:

@@ -26,7 +26,9 @@ def gather_evidence(plan: Plan, fitted: dict[str, list[Fitted]]) -> tuple[Eviden
     if len(usable) > 1:
         splits = [plan.splits.splits[number] for number in usable]
         ratio = np.mean([len(test) / (len(train) + len(holdout)) for train, holdout, test in splits])
-        return Evidence(dict(zip(fitted, scores[:, usable], strict=True)), float(ratio), metric.sign), notes
+        return Evidence(
+            dict(zip(fitted, scores[:, usable], strict=True)), float(ratio), metric.sign, metric.bounds
+        ), notes
     if not len(usable) or usable[0] >= plan.splits.first_repeat:
         raise InputError(f"The test folds are too small or too alike for {metric.name}. Use fewer --folds.")
     notes.append(

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import joblib
 import torch
@@ -17,6 +18,7 @@ import losswright
 from losswright.errors import InputError
 from losswright.estimators.fitting import Fitted
 from losswright.files import write_atomically
+from losswright.options import INCIDENTAL
 
 
 class FirstFree(str):
@@ -26,6 +28,11 @@ class FirstFree(str):
 def fingerprint(*contents: object) -> str:
     """Stands for the data, the settings and the code: results are reused only where all three are the same."""
     return joblib.hash((contents, torch.__version__, _source_digest()), hash_name="sha1")
+
+
+def settings_that_matter(options: Any) -> str:
+    """The options that a study's findings depend on."""
+    return repr({name: value for name, value in vars(options).items() if name not in INCIDENTAL})
 
 
 class Folder:

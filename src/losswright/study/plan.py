@@ -1,9 +1,9 @@
 """Everything that is settled before the first network trains."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from uuid import uuid4
@@ -13,24 +13,22 @@ from torch import nn
 
 from losswright.engine import step_seconds
 from losswright.estimators.duplicates import related_rows
-from losswright.estimators.fitting import Trial, seeds, trials_a_stack
+from losswright.estimators.fitting import Trial, fit_stack, seeds, trials_a_stack
 from losswright.estimators.partition import Dealer
 from losswright.estimators.readout import Readout
 from losswright.estimators.setup import Sample, Setup, trusted_sources
 from losswright.metrics import find_metric
 from losswright.options import CompareOptions
-from losswright.recipes import BUILT_IN, Recipe, choose_recipes
-from losswright.study.folder import fingerprint
-from losswright.study.references import REFERENCES
+from losswright.recipes import Recipe, choose_recipes
+from losswright.study.folder import fingerprint, settings_that_matter
+from losswright.study.references import REFERENCES, fit_reference
 from losswright.study.splits import Splits, make_splits
-from losswright.study.workers import Task, worker_count
+from losswright.study.workers import Task, even_parts, worker_count
 from losswright.tables import Dataset
 
 _STEP_OVERHEAD_SECONDS = 2e-4
 _MAJORITY_THAT_MISLEADS = 0.75
 _SPLITS_A_REFERENCE_TASK = 10
-# These change how long a study takes, not what it finds.
-_INCIDENTAL = ("jobs", "cluster", "out")
 
 
 @dataclass(frozen=True)
@@ -76,13 +74,14 @@ class Plan:
 
     def identity(self, *more: object) -> str:
         """The same for two plans only if they give the same results."""
-        if self.setup.backbone or any(type(recipe) not in BUILT_IN.values() for recipe in self.recipes):
+        if self.setup.backbone or not all(recipe.identity for recipe in self.recipes):
             return uuid4().hex  # the user's own code may have changed in ways that no hash can see
-        named = replace(self.options, losses=[repr(recipe) for recipe in self.recipes])
-        settings = {name: value for name, value in asdict(named).items() if name not in _INCIDENTAL}
+        losses = [str(recipe.identity) for recipe in self.recipes]
+        # Arrays among the options count as data: their repr would be cut short.
+        settings = settings_that_matter(replace(self.options, losses=losses, test=None, time=None))
         data = self.dataset
         names = data.target.to_dict(), data.encoder and data.encoder.to_dict(), data.source_names, data.rows
-        return fingerprint(self.sample, self.splits, repr(settings), names, more)
+        return fingerprint(self.sample, self.splits, settings, names, more)
 
     def tasks(self) -> list[Task]:
         """Every model on every split. Which networks share a stack never depends on the number of workers."""
@@ -105,9 +104,12 @@ class Plan:
         options, network = setup.options, setup.network(recipe, self.sample.features)
         steps = setup.problem.steps * min(options.epochs, 3 * (options.patience or options.epochs))
         each = min(step_seconds(network, options.batch_size or 1), 0.01) * len(trials[0].candidates)
+        fit = partial(fit_stack, setup=setup, recipe=recipe)
         return [
-            Task(f"{key}-{start}", recipe, setup, part, steps * (_STEP_OVERHEAD_SECONDS + each * len(part)))
-            for start, part in _even_parts(trials, size)
+            Task(
+                f"{key}-{start}", recipe.name, fit, part, steps * (_STEP_OVERHEAD_SECONDS + each * len(part))
+            )
+            for start, part in even_parts(trials, size)
         ]
 
     def _tasks_for(self, numbers: range) -> list[Task]:
@@ -125,17 +127,10 @@ class Plan:
         trees = (0.01 + 2e-7 * self.sample.features.size) * max(1, outputs - 1)
         for name, seconds in zip(self.references, (0.001, trees / 10, trees), strict=False):
             size = max(1, min(_SPLITS_A_REFERENCE_TASK, int(3 / seconds)))
-            for start, part in _even_parts(trials(()), size):
-                tasks.append(
-                    Task(f"{name}-{numbers.start}-{start}", name, self.setup, part, seconds * len(part))
-                )
+            fit = partial(fit_reference, setup=self.setup, name=name)
+            for start, part in even_parts(trials(()), size):
+                tasks.append(Task(f"{name}-{numbers.start}-{start}", name, fit, part, seconds * len(part)))
         return tasks
-
-
-def _even_parts(trials: Sequence[Trial], most: int) -> list[tuple[int, Sequence[Trial]]]:
-    parts = math.ceil(len(trials) / most)
-    edges = [len(trials) * part // parts for part in range(parts + 1)]
-    return [(start, trials[start:stop]) for start, stop in pairwise(edges)]
 
 
 def _imbalance(sample: Sample, readout: Readout) -> str | None:

@@ -18,8 +18,13 @@ from losswright.tables import Scaler
 REFERENCES = ("dummy", "linear", "boosted-trees")
 
 
-def fit_reference(sample: Sample, setup: Setup, name: str, trials: Sequence[Trial]) -> list[Fitted]:
-    """Like the networks, a reference learns from the training rows and is calibrated on the hold-out."""
+def fit_reference(
+    sample: Sample, setup: Setup, name: str, trials: Sequence[Trial], deadline: float
+) -> list[Fitted]:
+    """Like the networks, a reference learns from the training rows and is calibrated on the hold-out.
+
+    scikit-learn cannot be stopped midway, so a reference that has begun outlasts the ``deadline``.
+    """
     readout, fitted = setup.readout, []
     features = sample.features.reshape(len(sample.y), -1)
     # Threads are limited only in the libraries that are already loaded.

@@ -77,7 +77,7 @@ class Robustness:
             return [], [], ["The time limit left no room for the robustness study."]
         table, curves, notes = [], [], []
         for recipe in self.recipes:
-            own = [o for task, o in zip(self._tasks, outcomes, strict=True) if task.model is recipe]
+            own = [o for task, o in zip(self._tasks, outcomes, strict=True) if task.name == recipe.name]
             if failures := [outcome for outcome in own if isinstance(outcome, str)]:
                 notes.append(f"The robustness study of {recipe.name} failed. {failures[0]}")
                 continue

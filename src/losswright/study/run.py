@@ -5,10 +5,10 @@ from typing import Any
 
 from losswright.errors import InputError
 from losswright.estimators.fitting import Fitted
+from losswright.progress import Progress
 from losswright.study import robustness
 from losswright.study.folder import Folder
 from losswright.study.plan import Plan
-from losswright.progress import Progress
 from losswright.study.workers import Outcome, Task, runner
 from losswright.tables.phrases import counted
 
@@ -37,18 +37,12 @@ def run(plan: Plan, folder: Folder | None, progress: Progress) -> Findings:
         + "."
     )
     with runner(plan.sample, options, seconds * (1 + more / networks), folder, progress) as run_tasks:
-        try:
-            progress.start(seconds)
-            findings = _collect(plan, tasks, run_tasks(tasks))
-            if options.robustness:
-                deadline = min(task.deadline for task in tasks)
-                study = robustness.Robustness(plan, findings.fitted, findings.splits)
-                varied = study.tasks(deadline)
-                progress.start(sum(task.seconds for task in varied))
-                findings.robustness, findings.robustness_curves, notes = study.summarise(run_tasks(varied))
-                findings.notes += notes
-        finally:
-            progress.finish()
+        findings = _collect(plan, tasks, run_tasks(tasks))
+        if options.robustness:
+            study = robustness.Robustness(plan, findings.fitted, findings.splits)
+            outcomes = run_tasks(study.tasks(min(task.deadline for task in tasks)))
+            findings.robustness, findings.robustness_curves, notes = study.summarise(outcomes)
+            findings.notes += notes
     return findings
 
 

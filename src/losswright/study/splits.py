@@ -45,7 +45,10 @@ def make_splits(dealer: Dealer, options: CompareOptions, cv: Any, y: np.ndarray,
         outer, description = _forward(dealer, folds), "forward splits in time order"
     elif folds == 1:
         repeats = options.repeats or 1
-        outer = [_folds(dealer, _PARTS_OF_ONE_SPLIT, options.seed, repeat)[0] for repeat in range(repeats)]
+        outer = [
+            stratified_folds(dealer, _PARTS_OF_ONE_SPLIT, options.seed, repeat)[0]
+            for repeat in range(repeats)
+        ]
         description = "stratified splits that test on a fifth of the rows"
     else:
         repeats = options.repeats or (3 if rows <= _ROWS_FOR_REPEATS else 1)
@@ -56,7 +59,11 @@ def make_splits(dealer: Dealer, options: CompareOptions, cv: Any, y: np.ndarray,
         folds = min(folds, units)
         # With one group a fold, another repeat would test the very same rows.
         repeats = 1 if folds == units and not options.repeats else repeats
-        outer = [parts for repeat in range(repeats) for parts in _folds(dealer, folds, options.seed, repeat)]
+        outer = [
+            parts
+            for repeat in range(repeats)
+            for parts in stratified_folds(dealer, folds, options.seed, repeat)
+        ]
         description = f"stratified {folds}-fold cross-validation" + f", repeated {repeats} times" * (
             repeats > 1
         )
@@ -71,7 +78,8 @@ def make_splits(dealer: Dealer, options: CompareOptions, cv: Any, y: np.ndarray,
     return Splits(splits, list(_repeats(splits, rows)), description)
 
 
-def _folds(dealer: Dealer, folds: int, seed: int, repeat: int) -> list[Parts]:
+def stratified_folds(dealer: Dealer, folds: int, seed: int, repeat: int) -> list[Parts]:
+    """The training and test rows of each fold."""
     part = dealer.deal(np.arange(len(dealer.strata)), folds, np.random.default_rng([seed, 0, repeat]))
     return [(np.flatnonzero(part != fold), np.flatnonzero(part == fold)) for fold in np.unique(part)]
 

@@ -1,6 +1,6 @@
 """How sure a mean over splits is, and which differences are more than noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -67,10 +67,14 @@ class Evidence:
     scores: dict[str, np.ndarray]
     test_to_train: float | None  # None for a bootstrap
     sign: int  # 1 where higher is better
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # of a score
 
     def level(self, model: str) -> Estimate:
         """A model's own score."""
-        return self._estimate(self.scores[model])
+        estimate = self._estimate(self.scores[model])
+        return replace(
+            estimate, low=max(estimate.low, self.bounds[0]), high=min(estimate.high, self.bounds[1])
+        )
 
     def gain(self, model: str, over: str) -> Estimate:
         """How much better one model is than another, paired."""

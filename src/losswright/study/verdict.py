@@ -49,6 +49,23 @@ def decide(evidence: Evidence, losses: Sequence[str], references: Sequence[str],
     return Verdict(results, recommended, " ".join([*opening, *sentences]))
 
 
+def decide_views(evidence: Evidence, components: int) -> tuple[str, str]:
+    """Deep CCA if it clearly beats linear CCA on held-out total correlation, and the reason."""
+    deep, linear = evidence.level("deep-cca"), evidence.level("linear-cca")
+    gain = evidence.gain("deep-cca", "linear-cca")
+    found = (
+        f"On held-out rows Deep CCA reaches a total correlation of {deep.mean:.2f} out of {components}, and "
+        f"linear CCA {linear.mean:.2f} (95% interval of the difference {gain.low:.2f} to {gain.high:.2f})."
+    )
+    if min(holm([deep.p, linear.p])) >= LEVEL:
+        return "linear-cca", f"Neither Deep CCA nor linear CCA is clearly above chance. {found}"
+    if gain.p < LEVEL:
+        return "deep-cca", f"Use Deep CCA: it clearly beats linear CCA. {found}"
+    if gain.p > 1 - LEVEL:
+        return "linear-cca", f"Linear CCA clearly beats Deep CCA on these views. {found}"
+    return "linear-cca", f"Deep CCA is not clearly better than linear CCA on these views. {found}"
+
+
 def _undecided(baseline: str, best: str, gains: dict[str, Estimate], metric: str) -> list[str]:
     sentences = [f"No loss is clearly better than {baseline}, so keep it."]
     if best == baseline:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import joblib
@@ -12,13 +13,10 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from joblib.parallel import LokyBackend, get_active_backend
 
 from losswright.errors import InputError, Interrupted
-from losswright.estimators.fitting import Fitted, Trial, fit_stack
-from losswright.estimators.setup import Sample, Setup
-from losswright.options import CompareOptions
-from losswright.recipes import Recipe
-from losswright.study.folder import Folder
+from losswright.estimators.fitting import Fitted, Trial
+from losswright.options import CompareOptions, CorrelateOptions
 from losswright.progress import Progress
-from losswright.study.references import fit_reference
+from losswright.study.folder import Folder
 
 # Less work than this is over before worker processes have imported torch.
 _SECONDS_WORTH_WORKERS = 4
@@ -30,16 +28,12 @@ class Task:
     """A stack of one recipe, or the same splits for a reference: the unit of parallel work and of resuming."""
 
     key: str
-    model: Recipe | str
-    setup: Setup
+    name: str
+    fit: Callable[..., list[Fitted]]  # takes the study's data, trials= and deadline=
     trials: Sequence[Trial]
     seconds: float  # a rough guess
     deadline: float = math.inf  # stopped then, as time.time(), and of no use
     allowance: float = math.inf  # stopped after so many seconds, and used as it is
-
-    @property
-    def name(self) -> str:
-        return self.model if isinstance(self.model, str) else self.model.name
 
     @property
     def networks(self) -> int:
@@ -53,17 +47,22 @@ Runner = Callable[[Sequence[Task]], list[Outcome]]
 
 @contextmanager
 def runner(
-    sample: Sample, options: CompareOptions, seconds: float, folder: Folder | None, progress: Progress
+    sample: object,
+    options: CompareOptions | CorrelateOptions,
+    seconds: float,
+    folder: Folder | None,
+    progress: Progress,
 ) -> Iterator[Runner]:
     """A function that runs tasks, skipping those that the folder holds and storing the others as they end."""
 
     def run(tasks: Sequence[Task]) -> list[Outcome]:
-        outcomes: list[Outcome] = [folder and folder.load(task.key) for task in tasks]
+        outcomes: list[Outcome] = [folder.load(task.key) if folder else None for task in tasks]
+        progress.start(sum(task.seconds for task in tasks))
         if done := [task for task, outcome in zip(tasks, outcomes, strict=True) if outcome]:
             progress.note(f"Going on from {sum(task.networks for task in done):,} finished networks.")
             progress.advance(sum(task.seconds for task in done))
         waiting = [number for number, outcome in enumerate(outcomes) if not outcome]
-        if options.time_limit is None:
+        if all(min(task.deadline, task.allowance) == math.inf for task in tasks):
             waiting.sort(key=lambda number: -tasks[number].seconds)
         try:
             for number, outcome in parallel(joblib.delayed(_attempt)(n, tasks[n], sample) for n in waiting):
@@ -75,6 +74,8 @@ def runner(
             raise Interrupted(
                 "A worker process died, perhaps for want of memory: fewer --jobs need less."
             ) from error
+        finally:
+            progress.finish()
         return outcomes
 
     with _cluster(options.cluster, sample):
@@ -83,7 +84,14 @@ def runner(
             yield run
 
 
-def worker_count(options: CompareOptions, seconds: float = math.inf) -> int:
+def even_parts(trials: Sequence[Trial], most: int) -> list[tuple[int, Sequence[Trial]]]:
+    """The fewest parts of at most that many trials, each with its start."""
+    parts = math.ceil(len(trials) / most)
+    edges = [len(trials) * part // parts for part in range(parts + 1)]
+    return [(start, trials[start:stop]) for start, stop in pairwise(edges)]
+
+
+def worker_count(options: CompareOptions | CorrelateOptions, seconds: float = math.inf) -> int:
     """As asked; or as the user's joblib configuration has it; or one a core, if the work repays them."""
     backend, configured = get_active_backend()
     if options.jobs or configured:
@@ -93,21 +101,19 @@ def worker_count(options: CompareOptions, seconds: float = math.inf) -> int:
     return joblib.cpu_count() if seconds > _SECONDS_WORTH_WORKERS and options.device == "cpu" else 1
 
 
-def _attempt(number: int, task: Task, sample: Sample) -> tuple[int, Outcome]:
+def _attempt(number: int, task: Task, sample: object) -> tuple[int, Outcome]:
     if time.time() > task.deadline:
         return number, None
     try:
-        if isinstance(task.model, str):
-            return number, fit_reference(sample, task.setup, task.model, task.trials)
         deadline = min(task.deadline, time.time() + task.allowance)
-        fitted = fit_stack(sample, task.setup, task.model, task.trials, deadline)
+        fitted = task.fit(sample, trials=task.trials, deadline=deadline)
     except Exception as error:  # the study reports it, and the other losses go on
         return number, str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     return number, None if fitted[0].cut_short and task.deadline < math.inf else fitted
 
 
 @contextmanager
-def _cluster(address: str | None, sample: Sample) -> Iterator[None]:
+def _cluster(address: str | None, sample: object) -> Iterator[None]:
     if address is None:
         yield
         return
