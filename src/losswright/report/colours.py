@@ -46,10 +46,5 @@ def shade(share: float) -> str:
     return "#" + bytes(channels).hex()
 
 
-def ink_on(share: float) -> str:
-    """The colour of the text in such a cell."""
-    return "#ffffff" if share > 0.68 else INK
-
-
 def _look(position: int) -> Look:
     return Look(_COLOURS[position % len(_COLOURS)], MARKERS[position % len(MARKERS)])

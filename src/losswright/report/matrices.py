@@ -1,6 +1,7 @@
 """Square tables with shaded cells, for the page and the notebook's plots alike."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,11 @@ class Matrix(NamedTuple):
     def is_small(self) -> bool:
         return len(self.labels) <= _MOST_SPELLED
 
+    @property
+    def tints(self) -> np.ndarray:
+        """The shades: paler where numbers must be read on them, else stronger so that faint cells show."""
+        return 0.55 * self.shades if self.is_small else np.sqrt(self.shades)
+
 
 def confusion(details: Mapping[str, Any]) -> Matrix:
     """Counts, shaded by their share of the true class, so that a rare class shows as well as a common one."""
@@ -39,7 +45,7 @@ def disagreement(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Matr
     labels, gaps = details["disagreement"]["losses"], details["disagreement"]["matrix"]
     known = _numbers(gaps)
     scale = Scale.fitting(known.ravel().tolist(), percent=summary["task"] == "classification")
-    return Matrix(labels, gaps, known / (known.max() or 1), scale(known.max()), scale.bare)
+    return Matrix(labels, gaps, known / (known.max() or 1), scale(known.max()), partial(_brief, scale=scale))
 
 
 def commonest_mistakes(matrix: Matrix, most: int = 10) -> list[dict[str, Any]]:
@@ -59,4 +65,16 @@ def _numbers(values: list[list[Any]]) -> np.ndarray:
 
 
 def _count(count: int | None) -> str:
-    return f"{count // 1000}k" if count and count >= 10_000 else str(count or "")
+    return _brief(count, Scale(0)) if count and count >= 10_000 else str(count or "")
+
+
+def _brief(value: float | None, scale: Scale) -> str:
+    """A number narrow enough for a cell.
+
+    >>> [_brief(value, Scale(0)) for value in (950, 1234, 171_404, 999_800)]
+    ['950', '1.2k', '171k', '1.0M']
+    """
+    for unit, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value is not None and 0.9995 <= value / unit < 999.5:
+            return f"{value / unit:.{int(value < 9.95 * unit)}f}{letter}"
+    return scale.bare(value)

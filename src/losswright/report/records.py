@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from losswright.report.spelling import MISSING, Scale, shortened, spaced
 
 _ROWS_IN_VIEW = 10
-_CELL_WIDTH = 80
+_HEADER_WIDTH, _CELL_WIDTH = 30, 80
 _MOST_COLUMNS = 20
 # Room for a thousand sources. A cell's tags count as so many characters.
 _MOST_CHARACTERS, _CELL_TAGS = 150_000, 20
@@ -35,7 +35,7 @@ def table(records: Sequence[Mapping[str, Any]]) -> Table:
             break
     in_view = _ROWS_IN_VIEW if len(rows) > _ROWS_IN_VIEW + 2 else len(rows)
     return Table(
-        [shortened(spaced(name), _CELL_WIDTH) for name in names[:_MOST_COLUMNS]],
+        [shortened(spaced(name), _HEADER_WIDTH) for name in names[:_MOST_COLUMNS]],
         [any(type(value) in (int, float) for value in column) for column in columns],
         rows[:in_view],
         rows[in_view:],

@@ -18,16 +18,17 @@ def showable(text: object) -> str:
     return _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
-def width(text: str) -> int:
-    """Roughly how many Latin letters the text is as wide as."""
-    return len(text) + sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+def width(text: str) -> float:
+    """Roughly how many small Latin letters the text is as wide as."""
+    broad = sum(char in "MW…" or unicodedata.east_asian_width(char) in "WF" for char in text)
+    return len(text) + 0.7 * broad + 0.2 * sum(map(str.isupper, text))
 
 
 def shortened(text: object, most: int) -> str:
     """One line of about that width. The middle goes, because long names often differ only at the end.
 
     >>> shortened("annotator from the night shift, 17", 16)
-    'annotator…ft, 17'
+    'annotator…t, 17'
     """
     line = showable(text).replace("\n", " ").replace("\t", " ")
     if width(line) <= most:
@@ -79,7 +80,7 @@ class Scale:
 
     def signed(self, value: float | None) -> str:
         """A difference."""
-        return self.bare(value, "+")
+        return self.bare(value, "" if self.bare(value) == self.bare(0) else "+")
 
     def finer(self) -> "Scale":
         """One more decimal, for spreads."""

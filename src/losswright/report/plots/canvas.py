@@ -29,7 +29,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "grid.color": FAINT,
-    "lines.linewidth": 1.5,
+    "lines.linewidth": 1.25,
     "lines.markersize": 5,
     "lines.markeredgewidth": 0,
     "svg.fonttype": "none",

@@ -9,14 +9,14 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from losswright.report.colours import Look, ink_on, shade
+from losswright.report.colours import Look, shade
 from losswright.report.matrices import Matrix
 from losswright.report.plots import canvas
 from losswright.report.plots.canvas import Plot
 from losswright.report.spelling import shortened
 
 NAME_WIDTH, LABEL_WIDTH = 16, 50
-MOST_NAMED = 15
+MOST_NAMED = 12
 SHADES = LinearSegmentedColormap.from_list("shades", [shade(0), shade(1)])
 
 
@@ -49,7 +49,8 @@ def lines(series: Sequence[Series], mark_all: bool = False) -> tuple[Plot, Axes]
         marked = None if mark_all else np.flatnonzero(np.isfinite(y))[-1:].tolist()
         axes.plot(x, y, color=colour, marker=marker, markevery=marked, label=name)
         if spread is not None:
-            axes.fill_between(x, y - floats(spread), y + floats(spread), color=colour, alpha=0.12, lw=0)
+            band = y - floats(spread), y + floats(spread)
+            axes.fill_between(x, *band, color=colour, alpha=min(0.12, 0.45 / len(series)), lw=0)
     axes.grid(axis="y")
     axes.spines["left"].set_visible(False)
     return figure, axes
@@ -71,17 +72,19 @@ def keyed(axes: Axes, series: Sequence[Series], x_label: str, y_label: str, perc
 
 
 def dots(x: Any, y: Any, colour: str) -> tuple[Plot, Axes]:
-    """A scatter plot whose dots fade as they crowd."""
+    """A scatter plot whose dots fade and shrink as they crowd."""
     figure, axes = canvas.blank(1.25 * canvas.HEIGHT)
     alpha = float(np.clip(12 / np.sqrt(len(x) + 1), 0.25, 0.8))
-    axes.plot(floats(x), floats(y), "o", color=colour, markersize=3.6, alpha=alpha)
+    axes.plot(floats(x), floats(y), "o", color=colour, markersize=2.8 + 3 * alpha, alpha=alpha)
     return figure, axes
 
 
-def label_square(axes: Axes, positions: Any, labels: Sequence[str], x_label: str, y_label: str) -> None:
-    """Name the rows and the columns of an image, and leave room on the right for :func:`shade_key`."""
+def label_square(
+    axes: Axes, positions: Any, labels: Sequence[str], x_label: str, y_label: str, right: float = 56
+) -> None:
+    """Name the rows and the columns of an image. By default there is room for :func:`shade_key`."""
     names = [shortened(label, NAME_WIDTH) for label in labels]
-    left, right = canvas.room_for(names), 52
+    left = canvas.room_for(names)
     level = len(names) * (left - 6) < canvas.WIDTH - left - right
     upright = {"rotation": 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     canvas.named(axes.yaxis, positions, names)
@@ -107,14 +110,19 @@ def heatmap(matrix: Matrix, x_label: str, y_label: str) -> Plot:
     count = len(matrix.labels)
     # Beyond a screen's pixels, each pixel shows the darkest of its cells, or the diagonal would vanish.
     starts = np.arange(0, count, -(-count // 250))
-    shades = np.maximum.reduceat(np.maximum.reduceat(matrix.shades, starts, 0), starts, 1)
+    shades = np.maximum.reduceat(np.maximum.reduceat(matrix.tints, starts, 0), starts, 1)
     extent = (-0.5, count - 0.5, count - 0.5, -0.5)
     axes.imshow(shades, SHADES, vmin=0, vmax=1, aspect="auto", interpolation="none", extent=extent)
-    if matrix.is_small:
-        for (row, column), share in np.ndenumerate(matrix.shades):
-            text, size = matrix.spell(matrix.values[row][column]), min(9, 62 / count)
-            axes.text(column, row, text, ha="center", va="center", color=ink_on(share), size=size)
     named = range(0, count, -(-count // MOST_NAMED))
-    label_square(axes, named, [matrix.labels[position] for position in named], x_label, y_label)
-    shade_key(axes, "0", matrix.darkest)
+    labels = [matrix.labels[position] for position in named]
+    if not matrix.is_small:
+        label_square(axes, named, labels, x_label, y_label)
+        shade_key(axes, "0", matrix.darkest)
+        return figure
+    label_square(axes, named, labels, x_label, y_label, right=10)
+    cells = np.array([[matrix.spell(value) for value in row] for row in matrix.values])
+    room = axes.get_position().width * canvas.WIDTH / count
+    size = min(9, 1.4 * room / max(1, *map(len, cells.flat)))
+    for (row, column), text in np.ndenumerate(cells):
+        axes.text(column, row, text, ha="center", va="center", size=size)
     return figure

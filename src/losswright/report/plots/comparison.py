@@ -13,7 +13,7 @@ from losswright.report.plots.charts import LABEL_WIDTH, Series, floats
 from losswright.report.plots.studies import Study, parts
 from losswright.report.spelling import Scale, direction, shortened, spaced
 
-_NAMED_SOURCES, _DRAWN_SOURCES = 5, 150
+_NAMED_SOURCES, _DRAWN_SOURCES = 5, 195
 _LEVELS = {"label-noise": "share of labels replaced", "input-noise": "noise, in standard deviations"}
 
 
@@ -36,6 +36,7 @@ def differences(study: Study) -> Plot:
     axes.set(xlim=factor * floats(axis), ylim=(len(rows) - 0.4, -0.6))
     names = [shortened(name, 24) for name, _, _ in rows]
     canvas.named(axes.yaxis, range(len(rows)), names)
+    axes.tick_params(axis="y", pad=8)
     canvas.numbered(axes.xaxis)
     axes.spines["left"].set_visible(False)
     unit = "points of " * (factor > 1) + summary["metric"]
@@ -51,14 +52,8 @@ def learning_curves(study: Study) -> Plot:
     look, compared = looks(summary, details), summary["kind"] == "compare"
     series = [Series(name, look[name], np.arange(len(y)) + 1, y) for name, y in details["curves"].items()]
     figure, axes = charts.lines(series)
-    sign = 1 if summary.get("higher_is_better", True) else -1
-    gains = [sign * y[np.isfinite(y)] for each in series if np.isfinite(y := floats(each.y)).any()]
-    if gains:
-        # One loss's wild first epochs would flatten every other curve.
-        worst = min(np.median([each.min() for each in gains]), *(each.max() for each in gains))
-        best = max(each.max() for each in gains)
-        if margin := (best - worst) / 20:
-            axes.set_ylim(sorted([sign * (worst - margin), sign * (best + margin)]))
+    if limits := _settled_range(series, 1 if summary.get("higher_is_better", True) else -1):
+        axes.set_ylim(limits)
     canvas.numbered(axes.xaxis, whole=True)
     score = f"{summary['metric']}; {direction(summary)}" if compared else "total correlation"
     charts.keyed(axes, series, "epoch", f"hold-out {score}", compared and Scale.of_metric(summary).percent)
@@ -131,7 +126,7 @@ def robustness(study: Study, varied: str = "label-noise") -> Plot:
 
 @styled()
 def source_weights(study: Study) -> Plot:
-    """Each source's weight over training. The five that end lowest are named; of many, an even sample shows."""
+    """Each source's weight over training. The lowest five are named; at most 200 are drawn."""
     _, details = parts(study, "compare")
     if "source_weights" not in details["histories"]:
         raise InputError("This study weighed no sources. Give compare a source column.")
@@ -153,3 +148,15 @@ def source_weights(study: Study) -> Plot:
     canvas.numbered(axes.xaxis, whole=True)
     charts.keyed(axes, series, "epoch", "weight of each source")
     return figure
+
+
+def _settled_range(curves: list[Series], sign: int) -> tuple[float, float] | None:
+    """The scores that tell curves apart. The first epochs, or one wild curve, would flatten them."""
+    gains = [sign * y[np.isfinite(y)] for each in curves if np.isfinite(y := floats(each.y)).any()]
+    if not gains:
+        return None
+    best = max(each.max() for each in gains)
+    reaches = sorted(best - each[len(each) // 10 :].min() for each in gains)
+    reach = min(reaches[-1], 6 * reaches[(len(reaches) - 1) // 2] or np.inf)
+    low, high = sorted([sign * (best - 1.25 * reach), sign * (best + 0.08 * reach)])
+    return (low, high) if low < high else None

@@ -29,9 +29,9 @@ def canonical_correlations(study: Study) -> Plot:
 
 @styled()
 def first_component(study: Study) -> Plot:
-    """The first component of one view against that of another, on held-out rows."""
+    """Deep CCA's first component of one view against that of another, on one fold's held-out rows."""
     summary, details = parts(study, "correlate")
-    scatter, colour = details["scatter"], looks(summary, details)[summary["recommended"]].colour
+    scatter, colour = details["scatter"], looks(summary, details)["deep-cca"].colour
     figure, axes = charts.dots(scatter["first"], scatter["second"], colour)
     canvas.numbered(axes.xaxis)
     first, second = (shortened(view, LABEL_WIDTH - 6) for view in scatter["views"])

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from losswright.errors import InputError
-from losswright.report.colours import REFERENCE, WARNING, shade
+from losswright.report.colours import shade
 from losswright.report.plots import canvas, charts
 from losswright.report.plots.canvas import Plot, styled
-from losswright.report.spelling import shortened
+from losswright.report.spelling import Scale, shortened
 
 _GRAM_ROWS = 500
 _MOST_SOURCES = 30
+_UNJUDGED = "#c9ced6"
 
 
 @styled()
@@ -43,7 +44,8 @@ def feature_gram(features: Any, labels: Any) -> Plot:
         for each in labels[rows][ticks.astype(int)].tolist()
     ]
     charts.label_square(axes, ticks, names, "label", "inner products of features")
-    charts.shade_key(axes, f"{low:.3g}", f"{high:.3g}")
+    scale = Scale.fitting([high - low])
+    charts.shade_key(axes, scale(low), scale(high))
     return figure
 
 
@@ -60,7 +62,7 @@ def lap_weights(criterion: Any) -> Plot:
         raise InputError("criterion has seen no source yet. Train for a few steps first.")
     shown = sources[:_MOST_SOURCES]
     figure, axes = canvas.blank(canvas.height_for(len(shown) + 1))
-    colours = [WARNING if each["judged"] else REFERENCE.colour for each in shown]
+    colours = [shade(0.8) if each["judged"] else _UNJUDGED for each in shown]
     weights = [each["weight"] for each in shown]
     bars = axes.barh(range(len(shown)), weights, 0.7, color=colours)
     axes.bar_label(bars, [f"{weight:.2f}" for weight in weights], padding=3, size=8)
@@ -68,7 +70,7 @@ def lap_weights(criterion: Any) -> Plot:
     names = [shortened(each["source"], 24) for each in shown]
     canvas.named(axes.yaxis, range(len(shown)), names)
     title = "source" if shown == sources else f"the lowest {len(shown)} of {len(sources):,} sources"
-    unjudged = " (grey: not yet judged)" * (REFERENCE.colour in colours)
+    unjudged = " (grey: not yet judged)" * (_UNJUDGED in colours)
     canvas.frame(axes, "weight" + unjudged, title, canvas.room_for(names), right=30)
     return figure
 
