@@ -243,3 +243,11 @@ def test_eckart_young_is_least_at_the_canonical_correlations():
     assert evaluate().item() == pytest.approx(
         -canonical_correlations(a, b, 0)[:2].square().sum().item(), abs=1e-5
     )
+
+
+def test_wide_views_match_under_vmap_and_compile():
+    a, b = (view.double() for view in related(300, 60))
+    expected = with_gradients(tie_proof_oracle, a, b)[1]
+    assert_close(torch.vmap(torch.func.grad(dcca_loss))(a[None], b[None])[0], expected)
+    compiled = torch.compile(dcca_loss, fullgraph=True, backend="aot_eager")
+    assert_close(with_gradients(compiled, a, b)[1], expected)

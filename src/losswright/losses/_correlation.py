@@ -84,7 +84,7 @@ def _side_by_side(views: Sequence[Tensor]) -> Tensor:
 def _measure(rows: Tensor, widths: list[int], epsilon: float, whiten: bool, joined: bool) -> _Batch:
     """The ridge is relative, so sums of products serve as well as covariances."""
     centred = centre(rows, joined, overwrite=True)[0]
-    products = column_products(centred).double()
+    products = column_products(centred)
     if joined:
         (products,) = sums_over_ranks(products)
     blocks: list[Sequence[Tensor]] = [
@@ -128,7 +128,7 @@ def _canonical(batch: _Batch, i: int, j: int, top_k: int | None) -> _Pair:
         return _Pair(i, j, values * size, left, right)
     first, second = batch.whiteners[i], batch.whiteners[j].T
     left, values, right = _singular(first.mm(cross).mm(second), top_k)
-    return _Pair(i, j, values, first.T.mm(left).to(dtype), second.mm(right).to(dtype))
+    return _Pair(i, j, values, first.T.to(dtype).mm(left.to(dtype)), second.to(dtype).mm(right.to(dtype)))
 
 
 def _singular(tall: Tensor, top_k: int | None) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,11 +1,11 @@
 """The matrix products behind Covariance Loss and Deep CCA, which save work by their symmetry."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from losswright.losses._conventions import as_float64, at_least_float32, without_autocast
 
@@ -16,17 +16,17 @@ _MOST_PIECES = 16
 
 
 def column_products(rows: Tensor) -> Tensor:
-    """``rows.T @ rows``. Of a wide one only the upper triangle is computed, in strips."""
-    width = rows.shape[1]
-    if width < 128:
-        return rows.T.mm(rows)
-    step = max(48, -(-width // 8))
-    strips = [
-        pad(rows[:, start : start + step].T.mm(rows[:, start:]), (start, 0))
-        for start in range(0, width, step)
-    ]
-    upper = torch.cat(strips)
-    return upper.triu() + upper.triu(1).T
+    """``rows.T @ rows`` as float64. Of a wide one only the upper triangle is computed, in strips."""
+    width, columns = rows.shape[1], rows.T
+    if width < 96:
+        return columns.mm(rows).double()
+    step = math.ceil(width / min(round(width / 50), 8))
+    products = rows.new_empty((width, width), dtype=torch.float64)
+    for start in range(0, width, step):
+        strip = columns[start : start + step].mm(rows[:, start:])
+        products[start : start + step, start:] = strip
+        products[start:, start : start + step] = strip.T
+    return products
 
 
 class Gram(torch.autograd.Function):
