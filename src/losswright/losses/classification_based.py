@@ -115,6 +115,7 @@ def cb3_loss(
     >>> cb3_loss(torch.tensor([[2.0, 0.0]]), torch.tensor([0]), torch.tensor([0]), torch.zeros(1, 2))
     (tensor(0.), tensor([[0.2000, 0.2000]]))
     """
+    index = _checked_index(index, input)
     loss, moves, index = _cb3_rule(input, target, index, leads, space, weight, ignore_index, reduction)
     scatter_add = leads.scatter_add_ if inplace else leads.scatter_add
     return loss, scatter_add(0, *_averaged(index, moves))
@@ -236,7 +237,7 @@ class CB3Loss(nn.Module):
 
     def forward(self, input: Tensor, target: Tensor, index: Tensor) -> Tensor:
         options = _checked_options(self, input, target)
-        index, last = index.to(self.leads.device), len(self.leads) - 1
+        index, last = _checked_index(index, input).to(self.leads.device), len(self.leads) - 1
         require(
             (index >= 0) & (index <= last),
             f"index must lie in 0..{last}: pass each row's position in the training set.",
@@ -265,6 +266,15 @@ def _checked_options(module: CB1Loss | CB2Loss | CB3Loss, input: Tensor, target:
     return {name: getattr(module, name) for name in ("space", "weight", "ignore_index", "reduction")}
 
 
+def _checked_index(index: Tensor, input: Tensor) -> Tensor:
+    if index.shape != input.shape[:1] or index.is_floating_point() or index.dtype == torch.bool:
+        raise ValueError(
+            f"index must hold {len(input)} integers, each row's position in the data set, "
+            f"got {index.dtype} of shape {tuple(index.shape)}."
+        )
+    return index.long()
+
+
 def _rule(
     input: Tensor,
     target: Tensor,
@@ -278,16 +288,21 @@ def _rule(
     check_class_inputs(input, target)
     labels, shares = class_shares(target, input.shape[1], weight, ignore_index)
     logits = at_least_float32(input)
-    # Uncentred logits would all sink together, since more of them are pushed down than up.
-    outputs = logits.sigmoid() if space == "sigmoid" else logits - logits.mean(1, keepdim=True)
+    outputs = logits.sigmoid() if space == "sigmoid" else logits
 
     now, labels = outputs.detach(), labels.unsqueeze(1)
     own = now.gather(1, labels)
     is_true = torch.zeros_like(now).scatter_add_(1, labels, torch.ones_like(own))
     best_rival = now.sub(is_true, alpha=torch.finfo(now.dtype).max / 2).amax(1, keepdim=True)
     leads = own - now.lerp(best_rival, is_true)
-    goals = now + (margin - leads).relu() * (2 * is_true - 1)
-    errors = (goals.clamp(0, 1) if space == "sigmoid" else goals) - outputs
+    pushes = (margin - leads).relu() * (2 * is_true - 1)
+    if space == "sigmoid":
+        errors = (now + pushes).clamp(0, 1) - outputs
+    else:
+        # Uncentred logits would all sink together, since more of them are pushed down than up. Only the
+        # gradient is centred: a mean that holds a class masked with -1e9 would round the leads away.
+        zeros = outputs - now
+        errors = pushes - zeros + zeros.mean(1, keepdim=True)
     return reduce_rows(0.5 * errors.square().sum(1), reduction, shares), leads
 
 
@@ -307,18 +322,12 @@ def _cb3_rule(
             f"input must have shape (rows, {leads.shape[1]}), got {tuple(input.shape)}. "
             "Set num_classes to the number of logits."
         )
-    if index.shape != input.shape[:1] or index.is_floating_point():
-        raise ValueError(
-            f"index must hold {len(input)} integers, each row's position in the data set, "
-            f"got {index.dtype} of shape {tuple(index.shape)}."
-        )
-    index = index.long()
     usual = leads.gather(0, index.unsqueeze(1).expand_as(input))
     margin = (2 * usual).clamp(*_margins(space))
     loss, observed = _rule(input, target, margin, space, weight, ignore_index, reduction)
     moves = (_CONFIDENCE_RATE * (observed - usual)).to(leads.dtype)
     # One overflow under mixed precision must not poison a row's state for good.
-    counts = (target != ignore_index) & (moves.sum(1).abs() < torch.inf)
+    counts = (target != ignore_index) & (moves.abs().amax(1) < torch.inf)
     return loss, moves, torch.where(counts, index, -1)
 
 
