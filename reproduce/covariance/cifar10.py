@@ -14,14 +14,15 @@ from reproduce.covariance.training import Schedule, contenders, train, tune
 class Size:
     width: int
     batches: tuple[int, ...]
+    fewest_updates: int
     schedule: Schedule
 
 
 BATCHES = (16, 64, 256, 1000)
 SIZES = {
-    "quick": Size(8, (64, 256), Schedule(epochs=3, batch=64, rate=3e-3, candidates=1, seeds=3)),
-    "default": Size(16, BATCHES, Schedule(epochs=12, batch=64, rate=3e-3, candidates=3, seeds=3)),
-    "full": Size(64, BATCHES, Schedule(epochs=100, batch=64, rate=3e-3, candidates=3, seeds=5)),
+    "quick": Size(8, (64, 256), 0, Schedule(epochs=3, batch=64, rate=3e-3, candidates=1, seeds=3)),
+    "default": Size(16, BATCHES, 120, Schedule(epochs=12, batch=64, rate=3e-3, candidates=3, seeds=3)),
+    "full": Size(64, BATCHES, 1000, Schedule(epochs=100, batch=64, rate=3e-3, candidates=3, seeds=5)),
 }
 
 
@@ -34,9 +35,11 @@ def reproduce(run: Run, size: Size) -> dict[str, object]:
         tuned, search = tune(problem, candidates, size.schedule)
         scores = {}
         for batch in size.batches:
-            # Adam's rate goes with the root of the batch size, or large batches would only be slower.
+            # A large batch makes few updates, so it gets a higher rate and, if need be, more epochs.
             rate = tuned[0].setting.rate * math.sqrt(batch / size.schedule.batch)
-            setting, schedule = replace(tuned[0].setting, rate=rate), replace(size.schedule, batch=batch)
+            epochs = max(size.schedule.epochs, math.ceil(size.fewest_updates * batch / problem.rows))
+            setting = replace(tuned[0].setting, rate=rate)
+            schedule = replace(size.schedule, batch=batch, epochs=epochs)
             runs = [train(problem, setting, schedule, seed) for seed in range(schedule.seeds)]
             scores[batch] = spread([accuracy(trained.model, problem.test) for trained in runs])
         results[loss] = {**search, "accuracy": scores}

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass
 from functools import partial
 
 import torch
-from losswright.functional import covariance_loss
 from matplotlib.figure import Figure
 from torch import Tensor
 from torch.nn import functional as F
 
 from benchmarks.harness import race
+from losswright.functional import covariance_loss
 from reproduce.common import Run
 from reproduce.covariance.classifying import CLASSES, Classifying
 from reproduce.covariance.training import head_inputs

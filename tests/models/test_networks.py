@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from losswright.functional import covariance_loss
 
 from losswright import CovarianceLoss
+from losswright.functional import covariance_loss
 from losswright.models import STGCN, GraphWaveNet
 from tests.models import oracles
 

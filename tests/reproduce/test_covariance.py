@@ -75,7 +75,7 @@ def test_mnist(run_part):
 
 
 def test_cifar10(run_part):
-    size = cifar10.Size(8, (20, 45), Schedule(5, 20, 1e-2, candidates=1, seeds=1))
+    size = cifar10.Size(8, (20, 45), 20, Schedule(5, 20, 1e-2, candidates=1, seeds=1))
     results, figures = run_part(cifar10, size)
     assert figures == {"accuracy"}
     for loss in ("plain", "covariance"):
