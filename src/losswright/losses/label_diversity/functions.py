@@ -55,7 +55,8 @@ def label_diversity_mean(input: Tensor, bins: Bins) -> Tensor:
 def label_diversity_spread(input: Tensor, bins: Bins) -> Tensor:
     """The variance of the heads' expected values, ``(N, *)``.
 
-    The mean's squared error is the heads' average squared error minus this.
+    The mean's squared error is the heads' average squared error minus this. It is no measure of
+    uncertainty: sure heads differ by their bins' values, while unsure ones agree on an average.
     """
     means = _head_means(input, bins)
     return (means - means.mean(0)).square().mean(0)

@@ -1,0 +1,1 @@
+"""The experiments of "Deep Ordinal Regression with Label Diversity", on public data."""
