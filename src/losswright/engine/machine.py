@@ -36,6 +36,17 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+@contextmanager
+def without_denormals() -> Iterator[None]:
+    """A dead unit's momentum decays into denormal numbers, on which many processors crawl."""
+    already = bool(torch.tensor(1e-30) * 1e-10 == 0)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(already)
+
+
 def stack_size(network: Network, batch_size: int, device: str) -> int:
     """The most members whose step stays in the cache; on a card, in a gigabyte of its memory."""
     weights, activations = network.cost

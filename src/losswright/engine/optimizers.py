@@ -4,6 +4,8 @@ torch's optimisers take one rate, and one call a tensor. These keep all of a sta
 flat buffer, so that most of a step is a handful of passes over it.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -17,9 +19,10 @@ class Optimizer:
 
     buffers = 0
 
-    def __init__(self, weights: Weights, rates: Tensor, decays: Tensor) -> None:
-        self.steps = 0
-        self._adopt(weights, rates, decays)
+    def __init__(self, weights: Weights, rates: Sequence[float], decays: Sequence[float]) -> None:
+        self.steps, self._decaying = 0, any(decays)
+        like = next(iter(weights.values()))
+        self._adopt(weights, like.new_tensor(rates), like.new_tensor(decays))
 
     def step(self) -> None:
         raise NotImplementedError
@@ -34,7 +37,6 @@ class Optimizer:
 
     def _adopt(self, weights: Weights, rates: Tensor, decays: Tensor) -> None:
         self.weights, self._rates, self._decays = weights, rates, decays
-        self._decaying = bool(decays.any())
         size = sum(weight.numel() for weight in weights.values())
         self._gradient, *self._moments = (rates.new_zeros(size) for _ in range(1 + self.buffers))
         self.gradients = self._by_name(self._gradient)
@@ -55,7 +57,9 @@ class SGD(Optimizer):
 
     buffers = 1
 
-    def __init__(self, weights: Weights, rates: Tensor, decays: Tensor, momentum: float) -> None:
+    def __init__(
+        self, weights: Weights, rates: Sequence[float], decays: Sequence[float], momentum: float
+    ) -> None:
         super().__init__(weights, rates, decays)
         self.momentum = momentum
 
