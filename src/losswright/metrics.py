@@ -104,7 +104,7 @@ class Scored(NamedTuple):
     def average(self, per_row: Tensor) -> Tensor:
         return (per_row * self.weights).sum(1) / self.weights.sum(1)
 
-    def count(self, classes: Tensor, only: Tensor | int = 1) -> Tensor:
+    def per_class(self, classes: Tensor, only: Tensor | int = 1) -> Tensor:
         """The weight of each class, ``(members, classes)``."""
         counts = self.weights.new_zeros(len(self.weights), self.probabilities.shape[1])
         return counts.scatter_add_(1, classes, self.weights * only)
@@ -120,12 +120,12 @@ def _accuracy(scored: Scored) -> Tensor:
 
 def _balanced_accuracy(scored: Scored) -> Tensor:
     classes = scored.truth.classes
-    return (scored.count(classes, scored.hits) / scored.count(classes)).nanmean(1)
+    return (scored.per_class(classes, scored.hits) / scored.per_class(classes)).nanmean(1)
 
 
 def _macro_f1(scored: Scored) -> Tensor:
-    both = scored.count(scored.truth.classes) + scored.count(scored.guess.classes)
-    return (2 * scored.count(scored.truth.classes, scored.hits) / both).nanmean(1)
+    both = scored.per_class(scored.truth.classes) + scored.per_class(scored.guess.classes)
+    return (2 * scored.per_class(scored.truth.classes, scored.hits) / both).nanmean(1)
 
 
 def _roc_auc(scored: Scored) -> Tensor:

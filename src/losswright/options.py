@@ -28,7 +28,7 @@ def option(default: Any, help: str, *, least: float | None = None, choices: Sequ
 class TrainingOptions:
     """How each network is built and trained."""
 
-    hidden: Sequence[int] = option((64,), "Units in each hidden layer.", least=1)
+    hidden: Sequence[int] = option((128,), "Units in each hidden layer.", least=1)
     activation: str = option("relu", "The hidden units' function.", choices=("relu", "sigmoid"))
     batch_size: int | None = option(
         None, "Rows a step. By default 32, more on large tables, and 256 for Deep CCA.", least=1

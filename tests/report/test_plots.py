@@ -11,8 +11,7 @@ import torch
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from losswright import InputError, LabelDiversityLoss, LAPLoss, LossAdaptedPlasticity
-from losswright.report import plots
+from losswright import InputError, LabelDiversityLoss, LAPLoss, LossAdaptedPlasticity, plots
 from losswright.report.colours import looks
 from tests.report.studies import AWKWARD, comparison, correlation, without_numbers
 

@@ -84,10 +84,10 @@ class Ensemble:
         return Prediction(forecast, self.readout.decode(forecast, shares), spread)
 
     def _spread(self, outputs: Tensor) -> Tensor | None:
-        total = 0.0
+        spreads = []
         for member, own in enumerate(outputs):
             state = {name: tensor[member] for name, tensor in self.state.items()}
             if (spread := self.recipe.spread(own, state)) is None:
                 return None
-            total = total + spread.double() * state.get(SCALE, 1)
-        return torch.as_tensor(total) / len(self)
+            spreads.append(spread.double() * state.get(SCALE, 1))
+        return torch.stack(spreads).mean(0)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -163,7 +163,7 @@ class _Copies:
         self.recipe, self.problem, self.device = recipe, setup.problem, torch.device(setup.options.device)
         features = sample.features
         self.scalers = tuple(Scaler.fit(features[t.split.train]) if sample.is_table else None for t in trials)
-        labels = [sample.y if trial.y is None else trial.y for trial in trials]
+        labels = [setup.readout.tamed(sample.y if t.y is None else t.y, t.split.train) for t in trials]
         self.states = [setup.readout.start(y[t.split.train]) for y, t in zip(labels, trials, strict=True)]
         self.targets = [
             ((y - float(state[CENTRE])) / float(state[SCALE])).astype(np.float32) if CENTRE in state else y
@@ -220,7 +220,7 @@ class _Judge:
         scored = readout.scored(readout.forecast(scores, state), state, truth, real)
         kept = {"score": readout.metric.score(scored)}
         if type(self.recipe).watch is not Recipe.watch:
-            kept["watched"] = torch.vmap(self.recipe.watch)(state)
+            kept["watched"] = cast(Tensor, torch.vmap(self.recipe.watch)(state))
         # A hold-out of one class has no ROC AUC. Only the roughness is NaN through divergence alone.
         merit = readout.metric.sign * kept["score"].double().nan_to_num(0)
         return merit - _ROUGHNESS_WEIGHT * readout.roughness(scored), kept

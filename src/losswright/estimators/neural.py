@@ -27,6 +27,8 @@ from losswright.options import SupervisedOptions, check, option
 from losswright.recipes import Recipe, find_recipe
 from losswright.tables import Encoder, Target, as_frame
 
+_LEVELS_ALWAYS_ALLOWED = 40
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Neural(BaseEstimator, SupervisedOptions):
@@ -155,6 +157,10 @@ class NeuralOrdinal(_Classes):
             y = column_or_1d(y, warn=True)
         ordered = getattr(y.dtype, "ordered", False) and not len(self.order)
         target = Target.fit(y, task=self._task, order=y.cat.categories if ordered else self.order)
+        if len(target.labels) > max(_LEVELS_ALWAYS_ALLOWED, len(y) / 3):
+            raise InputError(
+                f"y looks continuous, with {len(target.labels)} levels in {len(y)} rows: use NeuralRegressor."
+            )
         if len(target.labels) < 2:
             raise InputError(f"y has one class only, {target.labels[0]!r}: there is nothing to learn.")
         return target, target.encode(y)

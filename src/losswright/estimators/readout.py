@@ -12,6 +12,9 @@ from torch import Tensor
 
 from losswright.metrics import Labels, Metric, Scored
 from losswright.recipes import Recipe, State
+from losswright.tables import Scaler
+
+_ABSURD_DEVIATIONS = 200
 
 # Entries that the readout adds to each member's state.
 SHARPNESS, SHARES, CENTRE, SCALE = (f"readout.{name}" for name in ("sharpness", "shares", "centre", "scale"))
@@ -24,6 +27,17 @@ class Readout:
     task: str
     levels: tuple[float, ...]
     metric: Metric
+
+    def tamed(self, y: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """Targets to train and choose by: an absurd number becomes the most extreme plausible one."""
+        if self.levels:
+            return y
+        usual = Scaler.fit(y[train, None])
+        if not usual.scale.all():
+            return y
+        absurd = np.abs(y - usual.center) > _ABSURD_DEVIATIONS * usual.scale
+        plausible = y[train][~absurd[train]]
+        return np.where(absurd, y.clip(plausible.min(), plausible.max()), y)
 
     def start(self, y: np.ndarray) -> State:
         """The readout's part of a member's state, from its training targets."""

@@ -108,9 +108,9 @@ def fit_linear(
         views = (
             torch.from_numpy(Scaler.fit(features[own]).transform(features)).double().split(setup.widths, 1)
         )
-        parts = [[view[rows] for view in views] for rows in (own, holdout)]
+        seen, unseen = [[view[rows] for view in views] for rows in (own, holdout)]
         with one_thread():
-            ridge = _RIDGES[int(np.argmax([_held_out(*parts, components, ridge) for ridge in _RIDGES]))]
+            ridge = _RIDGES[int(np.argmax([_held_out(seen, unseen, components, ridge) for ridge in _RIDGES]))]
             fitted.append(
                 Fitted({}, **_aligned(views, trial.split, components, ridge), setting={"ridge": ridge})
             )

@@ -108,7 +108,7 @@ def reduce_rows(losses: Tensor, reduction: Reduction, shares: Tensor | None = No
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', got {reduction!r}.")
     if shares is not None:
         shares = shares.to(losses.dtype)
-        losses = losses * shares
+        losses = torch.where(shares == 0, 0, losses * shares)  # an ignored row may hold NaN
     if reduction == "none":
         return losses
     if reduction == "sum":

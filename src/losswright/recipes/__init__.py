@@ -12,7 +12,16 @@ from losswright.recipes.covariance import Covariance
 from losswright.recipes.label_diversity import HLGauss, LabelDiversity, OneHead
 from losswright.recipes.plasticity import LAP
 
-__all__ = ["BUILT_IN", "Batch", "Columns", "Problem", "Recipe", "Run", "Setting", "State", "Usage"]
+__all__ = [
+    "Batch",
+    "Columns",
+    "Problem",
+    "Recipe",
+    "Run",
+    "Setting",
+    "State",
+    "Usage",
+]
 
 # A task's baseline is the first that serves it.
 BUILT_IN = {
@@ -52,7 +61,7 @@ def choose_recipes(losses: Sequence[str | Recipe], task: str, has_sources: bool)
         for recipe in BUILT_IN.values()
         if task in recipe.tasks and (has_sources or "sources" not in recipe.columns)
     ]
-    chosen = {suitable[0].name: suitable[0]}
+    chosen: dict[str, Recipe] = {suitable[0].name: suitable[0]}
     for recipe in [find_recipe(loss, task, has_sources) for loss in losses] or suitable:
         if repr(chosen.setdefault(recipe.name, recipe)) != repr(recipe):
             raise InputError(f"Two different losses are named {recipe.name}. Give one another name.")

@@ -23,7 +23,7 @@ class LabelDiversity(Recipe):
     name = "label-diversity"
     summary = "Classify into several differently cut sets of bins at once."
     tasks: tuple[str, ...] = ("ordinal", "regression")
-    heads, bins = 8, 8  # in regression, by quantiles of each network's own training targets
+    heads, bins = 21, 3  # in regression, by quantiles of each network's own training targets
 
     def width(self, problem: Problem) -> int:
         return self._bins(problem, torch.arange(2.0)).out_features

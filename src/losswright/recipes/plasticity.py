@@ -12,10 +12,8 @@ from losswright.losses.plasticity import (
     lap_state,
     lap_step,
     lap_weights,
-    value_strata,
     value_surprise,
 )
-from losswright.losses.plasticity.evidence import VALUE_STRATA
 from losswright.options import TASKS
 from losswright.recipes.base import Batch, Columns, Problem, Recipe, Run, Setting, State, Usage
 from losswright.recipes.baselines import row_baseline
@@ -35,19 +33,18 @@ class LAP(Recipe):
     history_length, warmup_iters = 20, 20
 
     def start(self, problem: Problem, target: Tensor) -> State:
-        state = lap_state(len(problem.trusted), len(problem.levels) or VALUE_STRATA)
+        state = lap_state(len(problem.trusted), len(problem.levels) or 1)
         return state._asdict() | {"trusted": torch.tensor(problem.trusted)}
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        if batch.target.is_floating_point():
-            evidence, strata = value_surprise(batch.outputs[:, 0], batch.target), value_strata(batch.target)
-        else:
-            evidence, strata = class_surprise(batch.outputs, batch.target), batch.target
+        classes = None if batch.target.is_floating_point() else batch.target
+        surprise = value_surprise if classes is None else class_surprise
+        evidence = surprise(batch.outputs[:, 0] if classes is None else batch.outputs, batch.target)
         weights, moved = lap_step(
             _stored(state),
             evidence,
             batch.sources,
-            strata,
+            classes,
             trusted=state["trusted"],
             history_length=self.history_length,
             warmup_iters=self.warmup_iters,

@@ -48,10 +48,7 @@ def views_snippet(
     paragraphs = [
         ["import torch", "from torch import nn"],
         ["from losswright import DCCALoss, fit_cca"],
-        [
-            "# Stand-ins for your standardised views.",
-            f"views = [torch.randn({2 * (options.batch_size or 1)}, width) for width in {tuple(widths)}]",
-        ],
+        _stand_in_views(widths, 2 * (options.batch_size or 1)),
         [
             f"criterion = DCCALoss(epsilon={DCCA.epsilon:g})",
             f"model = nn.ModuleList({_layers('x', components, options)} for x in views)",
@@ -69,6 +66,21 @@ def views_snippet(
         ],
     ]
     return _script(paragraphs)
+
+
+def linear_snippet(widths: Sequence[int], components: int, ridge: float) -> str:
+    """The same for linear CCA."""
+    fit = f"embeddings = fit_cca(*views, k={components}, epsilon={ridge:g})(*views)"
+    return _script(
+        [["import torch"], ["from losswright import fit_cca"], _stand_in_views(widths, 256), [fit]]
+    )
+
+
+def _stand_in_views(widths: Sequence[int], rows: int) -> list[str]:
+    return [
+        "# Stand-ins for your standardised views.",
+        f"views = [torch.randn({rows}, width) for width in {tuple(widths)}]",
+    ]
 
 
 def _layers(inputs: str, outputs: int | str, options: TrainingOptions) -> str:

@@ -18,7 +18,7 @@ from losswright.estimators.view_model import View, ViewModel
 from losswright.metrics import component_correlations, retrieval_recall
 from losswright.options import CorrelateOptions
 from losswright.progress import Progress
-from losswright.recipes.snippet import views_snippet
+from losswright.recipes.snippet import linear_snippet, views_snippet
 from losswright.study.details import learning_curve
 from losswright.study.folder import Folder
 from losswright.study.results import FORMAT, Results, plain, versions
@@ -104,10 +104,11 @@ class ViewPlan:
         chance = {"total_correlation": 0.0, "recall_at_1": 1 / candidates, "recall_at_k": top / candidates}
         records["chance"] = [chance | {"correlations": np.zeros(self.setup.components)}] * len(deep)
 
+        most = self.setup.components
         totals = {
             name: np.array([each["total_correlation"] for each in own]) for name, own in records.items()
         }
-        evidence, results = Evidence(totals, 1 / (len(deep) - 1), 1), []
+        evidence, results = Evidence(totals, 1 / (len(deep) - 1), 1, (-most, most)), []
         for name, own in records.items():
             level, means = (
                 evidence.level(name),
@@ -115,7 +116,7 @@ class ViewPlan:
             )
             results.append({"model": name, **means, "low": level.low, "high": level.high})
         recommended, verdict = decide_views(evidence, self.setup.components)
-        rate, names = final.setting["learning_rate"], [view.name for view in self.views]
+        names = [view.name for view in self.views]
         diverged = sum(one.diverged for one in fitted["deep-cca"])
         summary = {
             "format": FORMAT,
@@ -127,12 +128,11 @@ class ViewPlan:
             "candidates": candidates,
             "results": results,
             "recommended": recommended,
-            "verdict": verdict,
+            "verdict": verdict
+            + " The saved model and embeddings are Deep CCA's." * (recommended != "deep-cca"),
             "splits": {"count": len(deep), "description": f"{len(deep)}-fold cross-validation"},
             "notes": self.notes + [f"{counted(diverged, 'candidate')} diverged."] * bool(diverged),
-            "snippet": views_snippet(
-                self.setup.widths, self.setup.components, self.setup.options, rate, final.epoch
-            ),
+            "snippet": self._snippet(recommended, fitted),
             "settings": asdict(self.setup.options),
             "versions": versions(),
             "command": command,
@@ -148,6 +148,15 @@ class ViewPlan:
         scatter = {"views": names[:2], "first": first, "second": second}
         details = {"tables": list(tables), "curves": {"deep-cca": learning_curve(deep)}, "scatter": scatter}
         return Results(plain(summary), plain(details), tables), model
+
+    def _snippet(self, recommended: str, fitted: dict[str, list[Fitted]]) -> str:
+        setup, last = self.setup, fitted[recommended][-1]
+        if recommended == "linear-cca":
+            assert last.forecast is not None
+            return linear_snippet(setup.widths, last.forecast.shape[2], last.setting["ridge"])
+        return views_snippet(
+            setup.widths, setup.components, setup.options, last.setting["learning_rate"], last.epoch
+        )
 
 
 def _scores(embedded: np.ndarray, candidates: int, top: int, random: np.random.Generator) -> dict[str, Any]:

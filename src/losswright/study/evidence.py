@@ -57,10 +57,15 @@ def _bootstrap(plan: Plan, fitted: dict[str, Fitted], number: int) -> Evidence:
         draws = random.multinomial(count, np.full(count, 1 / count), size)
         weights = torch.from_numpy(draws[:, units] * sample.scored[test]).double()
         for name, forecast in forecasts.items():
-            labels = (Labels(*(part.expand(size, -1) for part in each)) for each in (truth, guesses[name]))
-            scored = Scored(*labels, forecast.expand(size, -1, -1), weights)
+            true, guess = (
+                Labels(*(part.expand(size, -1) for part in each)) for each in (truth, guesses[name])
+            )
+            scored = Scored(true, guess, forecast.expand(size, -1, -1), weights)
             scores[name].append(readout.metric.score(scored).numpy())
     table = np.array([np.concatenate(parts) for parts in scores.values()])
     return Evidence(
-        dict(zip(fitted, table[:, np.isfinite(table).all(0)], strict=True)), None, readout.metric.sign
+        dict(zip(fitted, table[:, np.isfinite(table).all(0)], strict=True)),
+        None,
+        readout.metric.sign,
+        readout.metric.bounds,
     )

@@ -34,13 +34,14 @@ def fit_reference(
         warnings.filterwarnings("ignore", module="sklearn")
         for trial in trials:
             train, holdout, test = trial.split
-            state = {key: value[None] for key, value in readout.start(sample.y[train]).items()}
+            y = readout.tamed(sample.y, train)
+            state = {key: value[None] for key, value in readout.start(y[train]).items()}
             if name == "dummy":
-                forecast = _constant(readout, sample.y[train], state).expand(1, -1, len(test))
+                forecast = _constant(readout, y[train], state).expand(1, -1, len(test))
             else:
-                scores = _scores(name, features, sample.y, readout, trial.split, setup.options.seed)
+                scores = _scores(name, features, y, readout, trial.split, setup.options.seed)
                 on_holdout, on_test = scores.split([len(holdout), len(test)], dim=2)
-                truth = readout.labels(torch.from_numpy(sample.y[holdout])[None])
+                truth = readout.labels(torch.from_numpy(y[holdout])[None])
                 readout.calibrate(on_holdout, truth, torch.ones(1, len(holdout)), state, rounds=16)
                 forecast = readout.forecast(on_test, state)
             (test_scores,) = score_tests(sample, readout, forecast, state, [test])

@@ -44,7 +44,7 @@ def conclude(
     recipes = {recipe.name: recipe for recipe in plan.recipes if recipe.name in fitted}
     references = [name for name in plan.references if name in fitted]
     evidence, notes = gather_evidence(plan, fitted)
-    verdict = decide(evidence, list(recipes), references, setup.readout.metric.name)
+    verdict = decide(evidence, list(recipes), references, setup.readout.metric)
 
     folds = min(findings.splits, plan.splits.first_repeat)
     ensembles = {
@@ -148,7 +148,7 @@ def _test_score(ensemble: Ensemble, test: TestSet) -> float:
 def _diagnostics(
     plan: Plan, recipes: dict[str, Recipe], fitted: dict[str, list[Fitted]], folds: int
 ) -> dict[str, pd.DataFrame]:
-    dataset, tables = plan.dataset, {}
+    dataset, tables = plan.dataset, dict[str, pd.DataFrame]()
     for name, recipe in recipes.items():
         splits = plan.splits.splits[:folds]
         tables |= diagnose(recipe, fitted[name][:folds], splits, plan.sample, dataset.source_names)

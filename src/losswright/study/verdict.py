@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from losswright.metrics import Metric
 from losswright.study.statistics import LEVEL, Estimate, Evidence, holm
 
 _IN_POINTS = ("accuracy", "balanced-accuracy")
@@ -19,7 +20,7 @@ class Verdict(NamedTuple):
     text: str
 
 
-def decide(evidence: Evidence, losses: Sequence[str], references: Sequence[str], metric: str) -> Verdict:
+def decide(evidence: Evidence, losses: Sequence[str], references: Sequence[str], metric: Metric) -> Verdict:
     """Recommend the best loss that clearly beats the baseline, which comes first; or else the baseline."""
     baseline, *others = losses
     gains = {loss: evidence.gain(loss, baseline) for loss in losses}
@@ -66,7 +67,7 @@ def decide_views(evidence: Evidence, components: int) -> tuple[str, str]:
     return "linear-cca", f"Deep CCA is not clearly better than linear CCA on these views. {found}"
 
 
-def _undecided(baseline: str, best: str, gains: dict[str, Estimate], metric: str) -> list[str]:
+def _undecided(baseline: str, best: str, gains: dict[str, Estimate], metric: Metric) -> list[str]:
     sentences = [f"No loss is clearly better than {baseline}, so keep it."]
     if best == baseline:
         sentences.append("It also has the best estimate.")
@@ -78,7 +79,7 @@ def _undecided(baseline: str, best: str, gains: dict[str, Estimate], metric: str
 
 
 def _reference_that_wins(
-    evidence: Evidence, ranked: Sequence[str], references: Sequence[str], metric: str
+    evidence: Evidence, ranked: Sequence[str], references: Sequence[str], metric: Metric
 ) -> list[str]:
     # Beating all networks is one claim, as sure as its weakest part, so only the references multiply.
     weakest = [max(evidence.gain(model, loss).p for loss in ranked) for model in references]
@@ -98,17 +99,19 @@ def _row(loss: str, evidence: Evidence, gain: Estimate, p_adjusted: float) -> di
     return {"loss": loss, **score, **diff, "p_adjusted": p_adjusted}
 
 
-def _gain(gain: Estimate, metric: str) -> str:
-    low, high = (_number(bound, metric) for bound in (gain.low, gain.high))
-    return f"{_amount(gain.mean, metric)} (95% interval {low} to {high})"
+def _gain(gain: Estimate, metric: Metric) -> str:
+    """The lead, and the interval of the difference with the signs that the ranked table gives it."""
+    low, high = sorted(metric.sign * bound + 0.0 for bound in (gain.low, gain.high))
+    interval = " to ".join("+" * (bound >= 0) + _number(bound, metric) for bound in (low, high))
+    return f"{_amount(gain.mean, metric)} (95% interval of the difference {interval})"
 
 
-def _amount(value: float, metric: str) -> str:
-    return f"{_number(value, metric)} {'points of' if metric in _IN_POINTS else 'in'} {metric}"
+def _amount(value: float, metric: Metric) -> str:
+    return f"{_number(value, metric)} {'points of' if metric.name in _IN_POINTS else 'in'} {metric.name}"
 
 
-def _number(value: float, metric: str) -> str:
-    if metric in _IN_POINTS:
+def _number(value: float, metric: Metric) -> str:
+    if metric.name in _IN_POINTS:
         return f"{100 * value:.{2 if abs(value) < 0.001 else 1}f}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 

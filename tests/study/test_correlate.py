@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import losswright as lw
+from tests import made_up
+
+QUICK = {"folds": 3, "learning_rates": [0.01], "epochs": 60, "jobs": 1}
+
+
+def by_model(study):
+    return {result["model"]: result for result in study.summary["results"]}
+
+
+def test_three_views_with_a_bent_link(tmp_path):
+    first, second = made_up.views()
+    third = np.abs(first[:, :1])
+    study = lw.correlate(first, second, third, n_components=1, out=tmp_path, **QUICK)
+    results = by_model(study)
+    assert results["deep-cca"]["total_correlation"] > 0.85 > 0.6 > results["linear-cca"]["total_correlation"]
+    assert study.summary["recommended"] == "deep-cca"
+    embedded = np.hstack(lw.load_model(tmp_path).transform([first, second, third]))
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "embeddings.csv"), embedded)
+    names = {}
+    exec(study.summary["snippet"], names)
+    assert [embedding.shape[1] for embedding in names["embeddings"]] == [1, 1, 1]
+
+
+def test_unrelated_views_with_more_columns_than_rows_stay_at_chance():
+    first, second = np.random.default_rng(0).normal(size=(2, 60, 100))
+    study = lw.correlate(first, second, **QUICK | {"epochs": 10, "folds": 5})
+    assert study.summary["verdict"].startswith("Neither")
+    names = {}
+    exec(study.summary["snippet"], names)
+    assert "DCCALoss" not in names and names["embeddings"][0].shape[1] == study.summary["components"]
+    assert all(result["low"] <= 0 <= result["high"] for result in study.summary["results"])
+
+
+def test_mistakes_name_their_cause():
+    first, second = made_up.views(60)
+    frame = pd.DataFrame(np.hstack([first, second]), columns=["a_1", "a_2", "a_3", "b_1", "b_2"])
+    ids = [f"item{n}" for n in range(60)]
+    for tables, options, message in [
+        ([frame], {}, "Two or more views"),
+        ([frame], {"views": ["a_*", "c_*"]}, "matches no column"),
+        ([frame], {"views": ["a_*", "*_1"]}, "Two views hold 'a_1'"),
+        ([first, second[:50]], {}, "one row for each item"),
+        ([first[:12], second[:12]], {}, "Too few rows"),
+        ([first, second], {"n_components": 50}, "correlate perfectly"),
+        ([frame.assign(id=ids), frame.assign(id=ids[::-1])], {}, "different orders"),
+    ]:
+        with pytest.raises(lw.InputError, match=message):
+            lw.correlate(*tables, **options)
