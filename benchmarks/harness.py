@@ -44,15 +44,15 @@ def duration(seconds: Sequence[float]) -> str:
     return f"{median * scale:.3g} {unit}"
 
 
-def publish(name: str, rows: Sequence[Mapping[str, object]], packages: Sequence[str] = ()) -> None:
+def publish(
+    name: str, rows: Sequence[Mapping[str, object]], packages: Sequence[str] = (), arguments: str = ""
+) -> None:
     """Print the rows as a Markdown table, and save it with the hardware and the packages' versions."""
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
     table = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
     versions = ", ".join(f"{package} {metadata.version(package)}" for package in ("torch", *packages))
-    text = (
-        f"{table}\n\n`python -m benchmarks.{name}` on {_processor()}, "
-        f"Python {platform.python_version()}, {versions}.\n"
-    )
+    command = f"python -m benchmarks.{name} {arguments}".strip()
+    text = f"{table}\n\n`{command}` on {_processor()}, Python {platform.python_version()}, {versions}.\n"
     print(text)
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")

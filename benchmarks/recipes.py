@@ -1,0 +1,51 @@
+"""What a training step costs with each recipe, as a multiple of the task's baseline, at the default network."""
+
+import statistics
+
+import numpy as np
+import torch
+
+from benchmarks.harness import publish, race
+from losswright.engine import MLP, Member, Schedule, Table, stack_size
+from losswright.engine.stack import Stack
+from losswright.options import TASKS, TrainingOptions
+from losswright.recipes import Problem, choose_recipes
+
+ROWS, INPUTS, SOURCES, BATCH, STEPS = 1000, 10, 20, 32, 20
+LEVELS = {"classification": (0.0, 1.0, 2.0), "ordinal": tuple(map(float, range(8))), "regression": ()}
+
+
+def stack_of(recipe, task):
+    """As many members as a study would stack."""
+    options, levels = TrainingOptions(), LEVELS[task]
+    problem = Problem(task, levels, ROWS, (False,) * SOURCES, 100, STEPS)
+    target = torch.randint(len(levels), (ROWS,)) if levels else torch.randn(ROWS)
+    columns = {"target": target, "rows": torch.arange(ROWS), "sources": torch.arange(ROWS) % SOURCES}
+    network = MLP((INPUTS, *options.hidden, recipe.width(problem)))
+    setting = dict(recipe.settings[0])
+    decay = setting.pop("weight_decay", 0)
+    state = recipe.start(problem, target) | {name: torch.tensor(value) for name, value in setting.items()}
+    rows = np.arange(ROWS)
+    members = [Member(rows, rows, n, n, 1e-3, decay, state) for n in range(stack_size(network, BATCH, "cpu"))]
+    table = Table(torch.randn(ROWS, INPUTS), {name: columns[name] for name in recipe.columns})
+    return Stack(network, recipe, table, members, Schedule(1, STEPS, BATCH))
+
+
+def main():
+    rows = []
+    for task in TASKS:
+        stacks = {
+            recipe.name: stack_of(recipe, task) for recipe in choose_recipes((), task, has_sources=True)
+        }
+        times = race({name: stack.run_epoch for name, stack in stacks.items()}, seconds=1.5)
+        each = {name: np.array(times[name]) / STEPS / len(stacks[name].ids) for name in stacks}
+        for name, seconds in each.items():
+            multiples = seconds / next(iter(each.values()))
+            cost = f"{statistics.median(multiples):.2f}x ({min(multiples):.2f}-{max(multiples):.2f})"
+            step = f"{1e6 * statistics.median(seconds):.1f}"
+            rows.append({"task": task, "recipe": name, "µs a member and step": step, "of the baseline": cost})
+    publish("recipes", rows)
+
+
+if __name__ == "__main__":
+    main()
