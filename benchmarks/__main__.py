@@ -6,7 +6,7 @@ import sys
 
 ON_MADE_UP_DATA = [
     *("classification_based", "label_diversity", "plasticity", "covariance", "dcca"),
-    *("study", "recipes", "compiled", "scaling", "timings", "reading", "verdicts"),
+    *("study", "recipes", "compiled", "scaling", "timings", "reading", "growth", "verdicts"),
 ]
 ON_REAL_DATA = ["accuracy", "ordinal", "annotators"]
 

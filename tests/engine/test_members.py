@@ -193,7 +193,12 @@ def test_so_does_a_backbone_with_batch_norm_dropout_and_a_frozen_layer():
     table, schedule = data("classification"), replace(SCHEDULE, momentum=0.5)
     member, before = Member(np.arange(60), np.arange(60, 70), 3, 4, 0.05), torch.get_rng_state()
     trained = train(
-        Backbone(make, (5,), torch.float32, 4), BUILT_IN["ce"](), always_better(), table, [member], schedule
+        Backbone(make, (5,), torch.float32, 4),
+        BUILT_IN["ce"](),
+        always_better(),
+        table,
+        [replace(member, learning_rate=0.2), member],
+        schedule,
     )
     assert torch.equal(torch.get_rng_state(), before)
 
@@ -207,7 +212,7 @@ def test_so_does_a_backbone_with_batch_norm_dropout_and_a_frozen_layer():
         schedule,
     )
     for name, tensor in model[0].state_dict().items():
-        torch.testing.assert_close(trained.weights[f"body.{name}"][0], tensor)
+        torch.testing.assert_close(trained.weights[f"body.{name}"][1], tensor)
 
 
 def run_stack(name, members, judge=None, schedule=SCHEDULE):

@@ -11,7 +11,7 @@ import losswright as lw
 from tests import made_up
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-1"
-SMALL = {"epochs": 4, "hidden": (6,), "learning_rates": (0.03,), "networks": 2}
+SMALL = {"epochs": np.int64(4), "hidden": (6,), "learning_rates": (0.03,), "networks": 2}
 KINDS = {"classification": lw.NeuralClassifier, "ordinal": lw.NeuralOrdinal, "regression": lw.NeuralRegressor}
 
 

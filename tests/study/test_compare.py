@@ -144,6 +144,15 @@ def test_the_users_own_network_and_loss_on_images():
         lw.compare(X, y, backbone=lambda: nn.Linear(3, 3), **ALONE)
 
 
+def test_trees_are_skipped_with_a_reason_on_very_wide_inputs():
+    X = np.random.default_rng(0).normal(size=(30, 84, 84))
+    summary = lw.compare(
+        X, np.arange(30) % 3, backbone=lambda: nn.AvgPool1d(84), losses=["ce"], **QUICK
+    ).summary
+    assert [each["loss"] for each in summary["skipped"]] == ["boosted-trees"]
+    assert [each["model"] for each in summary["references"]] == ["dummy", "linear"]
+
+
 def test_a_failed_loss_and_diverged_networks_are_listed():
     settings = ALONE | {"learning_rates": [0.03, 1e30]}
     summary = lw.compare(*made_up.rows("classification"), losses=[Broken(), Focal()], **settings).summary

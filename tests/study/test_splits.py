@@ -44,6 +44,12 @@ def test_groups_and_copies_stay_on_one_side_of_every_split(seed):
     assert any("stay on one side" in note for note in plan.notes)
 
 
+def test_one_huge_group_is_never_the_holdout():
+    groups = np.maximum(np.arange(200) // 10, 14)
+    splits = plan_of(*made_up.rows("classification", 200), group=groups).splits.splits
+    assert len(splits) == 6 and all(len(split.holdout) == 10 for split in splits)
+
+
 def test_repeats_on_a_small_grid_are_natural():
     X = np.random.default_rng(0).integers(4, size=(200, 3))
     plan = plan_of(X, X[:, 0] > 1)

@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,7 +24,7 @@ class Backbone:
 
     @property
     def cost(self) -> Cost:
-        # Unknown, so taken as too large to stack: dropout draws of one member would depend on the others.
+        # Unknown, so taken as too large: a stack then holds one split's candidates, which share their seeds.
         return Cost(math.inf, math.inf)
 
     def initial(self, seeds: Sequence[int]) -> tuple[Weights, Weights]:
@@ -47,12 +47,7 @@ class Backbone:
         with torch.set_grad_enabled(training):
             stacked = weights | leaves
             body = {name.removeprefix("body."): w for name, w in stacked.items() if name.startswith("body.")}
-            features = torch.stack(
-                [
-                    torch.func.functional_call(module[0], {name: w[member] for name, w in body.items()}, rows)
-                    for member, rows in enumerate(inputs)
-                ]
-            ).flatten(2)
+            features = torch.stack(list(self._features(module[0], body, inputs))).flatten(2)
             weight = stacked["head.weight"]
             attached = (features @ weight.mT + stacked["head.bias"].unsqueeze(1), features, weight)
 
@@ -64,6 +59,17 @@ class Backbone:
                 gradients[name].copy_(gradient)
 
         return Ends(*(tensor.detach() for tensor in attached)), backward
+
+    @staticmethod
+    def _features(body: nn.Module, weights: Weights, inputs: Tensor) -> Iterator[Tensor]:
+        cards = [inputs.device] if inputs.is_cuda else []
+        for member, rows in enumerate(inputs):
+            # All members get the same dropout draws: those that each would get alone.
+            with torch.random.fork_rng(cards, enabled=member < len(inputs) - 1):
+                features = torch.func.functional_call(
+                    body, {name: w[member] for name, w in weights.items()}, rows
+                )
+            yield features
 
     @cached_property
     def _template(self) -> nn.Sequential:

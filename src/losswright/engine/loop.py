@@ -48,7 +48,7 @@ def train(
     device = table.inputs.device
     cards = [device] if device.type == "cuda" else []
     with _ONE_AT_A_TIME, one_thread(), without_denormals(), torch.no_grad(), torch.random.fork_rng(cards):
-        torch.manual_seed(members[0].order_seed)  # for dropout, in networks that train one at a time
+        torch.manual_seed(members[0].order_seed)  # for a backbone's dropout
         stack = Stack(network, recipe, table, members, schedule)
         record = _Record(stack)
         cut_short, wasted = False, 0.0

@@ -27,7 +27,7 @@ def write_model(path: str | os.PathLike[str], description: dict[str, Any], group
         for group, named in groups.items()
         for name, tensor in named.items()
     }
-    text = json.dumps(description)
+    text = json.dumps(description, default=lambda number: number.item())  # a grid search's NumPy scalars
     metadata = {"losswright_format": str(FORMAT), "description": text, "sha256": _digest(text, tensors)}
     write_atomically(Path(path), save(tensors, metadata))
 

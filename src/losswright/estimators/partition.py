@@ -61,7 +61,8 @@ class Dealer:
         """Set a hold-out aside from the training ``rows``: the latest, if they have times."""
         if self.time is None:
             part = self.deal(rows, _HOLDOUT_PARTS, random)
-            held = part == part[random.integers(len(part))]
+            chosen, modest = part[random.integers(len(part))], _modest_parts(part)
+            held = part == (chosen if chosen in modest else random.choice(modest))
             return self.checked(rows[~held], rows[held], test)
         times = self.time[rows]
         cut = np.sort(times)[-max(1, len(rows) // _HOLDOUT_PARTS)]
@@ -71,7 +72,7 @@ class Dealer:
     def holdouts(self, rows: np.ndarray, count: int, random: np.random.Generator) -> list[Split]:
         """Splits of all ``rows`` whose hold-outs overlap as little as they can. The hold-out is also the test."""
         part = self.deal(rows, _HOLDOUT_PARTS, random)
-        held = [part == number for number in np.resize(np.unique(part), count)]
+        held = [part == number for number in np.resize(_modest_parts(part), count)]
         return [self.checked(rows[~chosen], rows[chosen], rows[chosen]) for chosen in held]
 
     def apart(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -88,3 +89,9 @@ class Dealer:
         trusted = holdout[self.scored[holdout]]
         enough = len(trusted) >= _TRUSTED_ROWS_TO_CHOOSE_BY
         return Split(train, trusted if enough else holdout, test)
+
+
+def _modest_parts(part: np.ndarray) -> np.ndarray:
+    """The parts that may be a hold-out. One huge group must not take most rows away from training."""
+    names, sizes = np.unique(part, return_counts=True)
+    return names[sizes <= max(sizes.min(), 2 * len(part) / _HOLDOUT_PARTS)]

@@ -102,7 +102,7 @@ def _number(value: float | None) -> str:
     if value is None:
         return "-"
     size = abs(value)
-    if size >= 1e9 or 0 < size < 1e-4:
+    if size >= 1e9 or 1e-14 < size < 1e-4:
         return f"{value:.2e}"
     return f"{value:,.{0 if size >= 1000 else 2 if size >= 10 else 4}f}"
 

@@ -9,6 +9,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
+from losswright.errors import InputError
 from losswright.estimators.fitting import Fitted, Trial, score_tests
 from losswright.estimators.partition import Split
 from losswright.estimators.readout import SHARES, Readout
@@ -16,6 +17,7 @@ from losswright.estimators.setup import Sample, Setup
 from losswright.tables import Scaler
 
 REFERENCES = ("dummy", "linear", "boosted-trees")
+_MOST_INPUTS_TIMES_CLASSES = 20_000
 
 
 def fit_reference(
@@ -27,6 +29,11 @@ def fit_reference(
     """
     readout, fitted = setup.readout, []
     features = sample.features.reshape(len(sample.y), -1)
+    trees_a_round = len(readout.levels) if readout.task == "classification" else 1
+    if name == "boosted-trees" and features.shape[1] * trees_a_round > _MOST_INPUTS_TIMES_CLASSES:
+        raise InputError(
+            "With this many inputs and classes, trees would take far longer than all the networks."
+        )
     # Threads are limited only in the libraries that are already loaded.
     import sklearn.ensemble  # noqa: F401
 

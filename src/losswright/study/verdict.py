@@ -44,7 +44,7 @@ def decide(evidence: Evidence, losses: Sequence[str], references: Sequence[str],
     opening = _reference_that_wins(evidence, ranked, references, metric)
     if "dummy" in references and all(evidence.gain(loss, "dummy").p >= LEVEL for loss in losses):
         sentences.append(
-            "No network clearly beats a constant guess: the features may say little about the target."
+            "No network clearly beats a constant guess: the features may say little, or the splits be too few."
         )
     results = [_row(loss, evidence, gains[loss], adjusted.get(loss, 1.0)) for loss in ranked]
     return Verdict(results, recommended, " ".join([*opening, *sentences]))

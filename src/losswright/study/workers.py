@@ -118,7 +118,7 @@ def _cluster(address: str | None, sample: object) -> Iterator[None]:
         yield
         return
     try:
-        from distributed import Client
+        from distributed import CancelledError, Client, KilledWorker
     except ImportError as error:
         raise InputError('--cluster needs Dask. In the clone, run: pip install ".[cluster]"') from error
     try:
@@ -132,5 +132,8 @@ def _cluster(address: str | None, sample: object) -> Iterator[None]:
             raise InputError(
                 f"The scheduler has no workers. Start some with: dask worker {address}"
             ) from error
-        with joblib.parallel_config("dask", client=client, scatter=[sample]):
-            yield
+        try:
+            with joblib.parallel_config("dask", client=client, scatter=[sample]):
+                yield
+        except (KilledWorker, CancelledError) as error:
+            raise Interrupted(f"The cluster lost the study's work: {error}") from error
