@@ -9,25 +9,17 @@ from benchmarks.quality import data_folder, means, peer_predictions
 
 DEVELOPED_ON = ["ann", "balance", "ecoli", "iono", "wine"]
 UNSEEN = ["bcw", "derm", "iris", "musk2", "pima", "sonar"]
-COLUMNS = [
-    "recommended",
-    "scikit-learn MLP",
-    "boosted-trees",
-    "linear",
-    "ce",
-    "cb1",
-    "cb2",
-    "cb3",
-    "covariance",
-]
+PEERS = {"scikit-learn MLP": True, "the same without the hold-out's rows": False}
+COLUMNS = ["recommended", *PEERS, "boosted-trees", "linear", "cb1", "cb2", "cb3", "covariance"]
 
 
 def measure(path):
     frame = losswright.read_table(path)
     study = losswright.compare(frame, "target", jobs=1)
     scores, recommended = means(study), study.summary["recommended"]
-    peer = peer_predictions(MLPClassifier(random_state=0), frame, "target")
-    scores["scikit-learn MLP"] = np.mean([(truth == guess).mean() for truth, guess in peer])
+    for name, with_holdout in PEERS.items():
+        peer = peer_predictions(MLPClassifier(random_state=0), frame, "target", with_holdout=with_holdout)
+        scores[name] = np.mean([(truth == guess).mean() for truth, guess in peer])
     scores["recommended"] = scores[recommended]
     best = next(result for result in study.summary["results"] if result["loss"] == recommended)
     print(path.name, study.summary["verdict"], flush=True)

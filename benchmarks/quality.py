@@ -20,10 +20,10 @@ def data_folder(description):
     return parser.parse_args().data
 
 
-def peer_predictions(model, frame, target, task=None, **options):
+def peer_predictions(model, frame, target, task=None, with_holdout=True, **options):
     """The truth and a scikit-learn model's prediction on each split that ``compare`` makes of the table.
 
-    The peer trains on the hold-out's rows too, since it has no use for them.
+    By default the peer trains on the hold-out's rows too, since it has no use for them.
     """
     dataset = prepare(frame, target=target, task=task)
     X, y = (
@@ -33,7 +33,7 @@ def peer_predictions(model, frame, target, task=None, **options):
     pipeline = make_pipeline(SimpleImputer(), StandardScaler(), model)
     with warnings.catch_warnings(action="ignore"):
         for train, holdout, test in Plan.of(dataset, X, CompareOptions(**options)).splits.splits:
-            rows = np.concatenate([train, holdout])
+            rows = np.concatenate([train, holdout]) if with_holdout else train
             yield y[test], pipeline.fit(X[rows], y[rows]).predict(X[test])
 
 

@@ -14,6 +14,7 @@ from .losses.classification_based import CB2Loss as CB2Loss
 from .losses.classification_based import CB3Loss as CB3Loss
 from .losses.corn import CORNLoss as CORNLoss
 from .losses.covariance import CovarianceLoss as CovarianceLoss
+from .losses.dcca import CCAProjection as CCAProjection
 from .losses.dcca import DCCALoss as DCCALoss
 from .losses.dcca import EckartYoungLoss as EckartYoungLoss
 from .losses.dcca import fit_cca as fit_cca

@@ -58,6 +58,8 @@ def test_compare_then_predict_then_report(run, tmp_path):
     page = (folder / "report.html").read_text()
     (folder / "report.html").unlink()
     assert run("report losswright-results")[0] == 0 and (folder / "report.html").read_text() == page
+    (folder / "details.json").write_text("{}")
+    assert run("report losswright-results")[0] == 2 and (folder / "report.html").read_text() == page
 
 
 def test_the_demo_prints_a_ranked_table_and_a_verdict(run):

@@ -278,4 +278,4 @@ def test_a_step_reads_no_value_on_the_host(name, task):
         MLP((5, 7, recipe.width(problem))), recipe, on_meta, members, replace(SCHEDULE, steps=1)
     )
     assert stack.run_epoch()
-    assert stack.optimizer.steps == 1 and all(weight.is_meta for weight in stack.weights.values())
+    assert stack._gradients is not None and all(weight.is_meta for weight in stack.weights.values())

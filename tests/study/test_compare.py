@@ -221,6 +221,7 @@ def test_the_lines_of_pytorch_run_and_predict(name, task):
         ({"trusted": ["ann"]}, "--trusted needs --source"),
         ({"folds": 500}, "more than the table's 120 rows"),
         ({"device": "cuda:99"}, "CUDA cards"),
+        ({"missing": [-999]}, "how to read a file"),
         ({"task": "ranking"}, "--task must be one of"),
     ],
 )

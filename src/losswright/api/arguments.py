@@ -3,13 +3,14 @@
 import inspect
 import os
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from losswright.errors import InputError
 from losswright.options import COMMA_LISTS, INCIDENTAL, check, flag
+from losswright.reading_options import ReadOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -53,6 +54,13 @@ def sort_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
 
 def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def refuse_unused(reading: ReadOptions, tables: Iterable[Any]) -> None:
+    """Options for reading a file would be ignored where there is none."""
+    given = [spec.name for spec in fields(reading) if getattr(reading, spec.name) != spec.default]
+    if given and not any(map(is_path, tables)):
+        raise InputError(f"{given[0]} says how to read a file, but none was given. Pass a path, or drop it.")
 
 
 def repeating(command: str, inputs: Sequence[str] | None, call: Sequence[str], *objects: Any) -> str:

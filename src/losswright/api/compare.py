@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 from torch import nn
 
-from losswright.api.arguments import is_path, repeating, sort_options, with_options
+from losswright.api.arguments import is_path, refuse_unused, repeating, sort_options, with_options
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.estimators.model import named_like
 from losswright.estimators.setup import network_inputs
 from losswright.options import CompareOptions
 from losswright.progress import Progress
+from losswright.reading_options import ReadOptions
 from losswright.study.folder import Folder
 from losswright.study.plan import Plan
 from losswright.study.run import run
 from losswright.study.summary import TestSet, conclude
-from losswright.tables import Dataset, ReadOptions, as_frame, prepare, prepare_test, read_table
+from losswright.tables import Dataset, as_frame, prepare, prepare_test, read_table
 
 
 @with_options(CompareOptions, ReadOptions)
@@ -64,6 +65,7 @@ def compare(
     command = repeating("compare", inputs, ["X", *extras], settings, reading)
     if demo == (X is not None):
         raise InputError("Give either a file and its --target column, or --demo.")
+    refuse_unused(reading, [X, settings.test])
     if demo:
         X, settings = _demo_table(), replace(settings, target=settings.target or "diagnosis")
 

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from losswright.api.arguments import is_path, repeating, sort_options, with_options
+from losswright.api.arguments import is_path, refuse_unused, repeating, sort_options, with_options
 from losswright.api.files import read_rows, view_name
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.estimators.view_model import View, encode_views, split_views
 from losswright.options import CorrelateOptions
 from losswright.progress import Progress
+from losswright.reading_options import ReadOptions
 from losswright.study.correlation import ViewPlan
 from losswright.study.folder import Folder, fingerprint, settings_that_matter
-from losswright.tables import ReadOptions, as_frame, find_column
+from losswright.tables import as_frame, find_column
 from losswright.tables.phrases import listed, quoted
 
 
@@ -43,6 +44,7 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
         "correlate", inputs, ["*views"] + ["groups=groups"] * (groups is not None), settings, reading
     )
 
+    refuse_unused(reading, given)
     whole = _named_tables(given, reading)
     notes = [note for frame in whole.values() for note in frame.attrs.get("notes", ())]
     if settings.group is not None:

@@ -84,12 +84,18 @@ def predict(
 @app.command()
 def report(folder: Annotated[Path, typer.Argument(help="The folder of a finished study.")]) -> None:
     """Draw a study's report.html again from its saved results."""
+    from jinja2 import UndefinedError
+
     from losswright.files import write_atomically
     from losswright.report.page import render_page
     from losswright.study.results import read_results
 
     results = read_results(folder)
-    write_atomically(folder / "report.html", render_page(results.summary, results.details))
+    try:
+        page = render_page(results.summary, results.details)
+    except (LookupError, TypeError, UndefinedError) as error:
+        raise InputError(f"The results in {folder} are damaged: {error!r}.") from error
+    write_atomically(folder / "report.html", page)
     print(folder / "report.html")
 
 

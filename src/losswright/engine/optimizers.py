@@ -5,23 +5,25 @@ flat buffer, so that most of a step is a handful of passes over it.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from losswright.engine.networks import Weights
 
-_BETAS, _EPSILON = (0.9, 0.999), 1e-8
+_UNIT_ADAMW: dict[str, Any] = {"lr": 1.0, "weight_decay": 1.0, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+_UNIT_ADAMW |= {"amsgrad": False, "maximize": False}
 
 
 class Optimizer:
     """Updates ``weights`` in place from ``gradients``, which the network fills in before each step."""
 
-    buffers = 0
+    buffers = 1  # flat ones like the gradient's. The first holds a step's direction.
 
     def __init__(self, weights: Weights, rates: Sequence[float], decays: Sequence[float]) -> None:
-        self.steps, self._decaying = 0, any(decays)
         like = next(iter(weights.values()))
+        self.steps, self._decaying = like.new_zeros(()), any(decays)
         self._adopt(weights, like.new_tensor(rates), like.new_tensor(decays))
 
     def step(self) -> None:
@@ -29,23 +31,21 @@ class Optimizer:
 
     def keep(self, members: Tensor) -> None:
         """Drop every other member."""
-        before = [self._by_name(moment) for moment in self._moments]
+        before = [self._by_name(buffer) for buffer in self._buffers]
         weights = {name: weight[members] for name, weight in self.weights.items()}
         self._adopt(weights, self._rates[members], self._decays[members])
-        for old, moment in zip(before, self._moments, strict=True):
-            torch.cat([part[members].flatten() for part in old.values()], out=moment)
+        for old, buffer in zip(before, self._buffers, strict=True):
+            torch.cat([part[members].flatten() for part in old.values()], out=buffer)
 
     def _adopt(self, weights: Weights, rates: Tensor, decays: Tensor) -> None:
         self.weights, self._rates, self._decays = weights, rates, decays
         size = sum(weight.numel() for weight in weights.values())
-        self._gradient, *self._moments = (rates.new_zeros(size) for _ in range(1 + self.buffers))
+        self._gradient, *self._buffers = (rates.new_zeros(size) for _ in range(1 + self.buffers))
         self.gradients = self._by_name(self._gradient)
-        self._tensors = []
+        directions, self._tensors = self._by_name(self._buffers[0]), []
         for name, weight in weights.items():
-            per_member = (-1,) + (1,) * (weight.ndim - 1)
-            self._tensors.append(
-                (weight, self.gradients[name], rates.view(per_member), decays.view(per_member))
-            )
+            pace = (part.view(-1, *[1] * (weight.ndim - 1)) for part in (rates, decays))
+            self._tensors.append((weight, self.gradients[name], directions[name], *pace))
 
     def _by_name(self, flat: Tensor) -> Weights:
         parts = flat.split([weight.numel() for weight in self.weights.values()])
@@ -55,8 +55,6 @@ class Optimizer:
 class SGD(Optimizer):
     """``torch.optim.SGD`` with momentum."""
 
-    buffers = 1
-
     def __init__(
         self, weights: Weights, rates: Sequence[float], decays: Sequence[float], momentum: float
     ) -> None:
@@ -64,29 +62,25 @@ class SGD(Optimizer):
         self.momentum = momentum
 
     def step(self) -> None:
-        (velocity,) = self._moments
         if self._decaying:
-            for weight, gradient, _, decay in self._tensors:
+            for weight, gradient, _, _, decay in self._tensors:
                 gradient.addcmul_(weight, decay)
-        velocity.copy_(self._gradient.add_(velocity, alpha=self.momentum))
-        for weight, direction, rate, _ in self._tensors:
-            weight.addcmul_(direction, rate, value=-1)
+        torch.add(self._gradient, self._buffers[0], alpha=self.momentum, out=self._buffers[0])
+        for weight, _, velocity, rate, _ in self._tensors:
+            weight.addcmul_(velocity, rate, value=-1)
 
 
 class AdamW(Optimizer):
     """``torch.optim.AdamW`` with its default betas and epsilon."""
 
-    buffers = 2
+    buffers = 3
 
     def step(self) -> None:
+        move, mean, square = self._buffers
         self.steps += 1
-        (mean, square), gradient = self._moments, self._gradient
-        mean_bias, square_bias = 1 - _BETAS[0] ** self.steps, (1 - _BETAS[1] ** self.steps) ** 0.5
-        mean.lerp_(gradient, 1 - _BETAS[0])
-        square.lerp_(gradient.mul_(gradient), 1 - _BETAS[1])
-        # The gradient's buffer is in the cache, so it takes the direction.
-        torch.div(mean, torch.sqrt(square, out=gradient).add_(_EPSILON * square_bias), out=gradient)
-        for weight, direction, rate, decay in self._tensors:
+        # At a rate and a decay of 1, torch's fused kernel replaces its "weights" by their move at that rate.
+        torch._fused_adamw_([move], [self._gradient], [mean], [square], [], [self.steps], **_UNIT_ADAMW)
+        for weight, _, move, rate, decay in self._tensors:
             if self._decaying:
                 weight.mul_(1 - rate * decay)
-            weight.addcmul_(direction, rate, value=-square_bias / mean_bias)
+            weight.addcmul_(move, rate)

@@ -21,7 +21,8 @@ def is_learning(module: nn.Module) -> bool:
 def without_autocast(tensor: Tensor) -> AbstractContextManager[object]:
     """A context in which matrix products keep their inputs' precision."""
     device = tensor.device.type
-    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+    # Meta tensors have no autocast. torch 2.11 cannot compile is_autocast_available, which would say so.
+    if device != "meta" and torch.is_autocast_enabled(device):
         return torch.autocast(device, enabled=False)
     return nullcontext()
 

@@ -18,8 +18,8 @@ from losswright.options import CompareOptions, CorrelateOptions
 from losswright.progress import Progress
 from losswright.study.folder import Folder
 
-# Less work than this is over before worker processes have imported torch.
-_SECONDS_WORTH_WORKERS = 4
+# A worker with less to do than this would take longer to start than to finish.
+_SECONDS_A_WORKER = 2
 _CONNECT_SECONDS = 5
 
 
@@ -98,7 +98,7 @@ def worker_count(options: CompareOptions | CorrelateOptions, seconds: float = ma
         return options.jobs or joblib.effective_n_jobs(configured)
     if not isinstance(backend, LokyBackend):
         return max(2, joblib.effective_n_jobs(-1))  # with 1, joblib would bypass the backend
-    return joblib.cpu_count() if seconds > _SECONDS_WORTH_WORKERS and options.device == "cpu" else 1
+    return max(1, int(min(joblib.cpu_count(), seconds / _SECONDS_A_WORKER))) if options.device == "cpu" else 1
 
 
 def _attempt(number: int, task: Task, sample: object) -> tuple[int, Outcome]:

@@ -1,0 +1,10 @@
+from .dataset import Dataset as Dataset
+from .dataset import prepare as prepare
+from .dataset import prepare_test as prepare_test
+from .encoder import Encoder as Encoder
+from .frames import as_frame as as_frame
+from .frames import find_column as find_column
+from .reading import read_table as read_table
+from .scaler import Scaler as Scaler
+from .target import Target as Target
+from .writing import write_csv as write_csv
