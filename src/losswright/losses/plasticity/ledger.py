@@ -51,7 +51,7 @@ class Ledger(nn.Module):
 
     def store(self, state: Any, sums: Tensor) -> None:
         """Keep the next state, and add each source's rows and summed loss, ``(2, S)``, to its totals."""
-        torch._foreach_copy_(self.state, state)
+        torch._foreach_copy_([*self.state], [*state])  # torch 2.11 cannot compile named tuples here
         self.totals.add_(sums)
 
     def follow(self, tensor: Tensor) -> None:
