@@ -146,10 +146,11 @@ def test_a_correlation_gives_each_models_total_and_recall():
     assert page.html.count("<svg") == 3
 
 
-def test_the_snippet_is_called_deep_cca_even_where_linear_cca_is_recommended():
+def test_the_snippet_is_named_after_the_recommended_model():
     study = correlation()
-    study.summary["recommended"] = "linear-cca"
-    assert "Deep CCA in PyTorch" in Page(study).text
+    for model, name in ("linear-cca", "Linear CCA"), ("deep-cca", "Deep CCA"):
+        study.summary["recommended"] = model
+        assert f"{name} in PyTorch" in Page(study).text
 
 
 def test_users_text_stays_text():

@@ -136,3 +136,11 @@ def test_without_a_table():
 def test_refusals(table, change, options, message):
     with pytest.raises(InputError, match=message):
         prepare(change(table), **{"target": "label", **options})
+
+
+def test_a_crowd_tables_item_names_are_no_feature_and_word_labels_suggest_an_order():
+    item = np.repeat(np.arange(150), 3)
+    frame = {"item": [f"img{n}" for n in item], "size": item % 7 / 3, "label": ["poor", "fair", "good"] * 150}
+    data = prepare(frame, target="label")
+    assert data.encoder.dropped == {"item": "values that seldom repeat"}
+    assert any("with --order" in note for note in data.notes)

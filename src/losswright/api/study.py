@@ -48,9 +48,7 @@ class Study:
         folder = Path(folder)
         results = read_results(folder)
         for name in results.details["tables"]:
-            results.tables[name] = pd.read_csv(
-                folder / f"{name}.csv", keep_default_na=False, na_values=[""], float_precision="round_trip"
-            )
+            results.tables[name] = pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=[""])
         return Study(results, None, folder)
 
     @staticmethod

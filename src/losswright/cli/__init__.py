@@ -9,6 +9,8 @@ from losswright.errors import InputError, Interrupted
 
 def main() -> None:
     """A user's mistake is one message and exit status 2."""
+    # Windows would write redirected results in a code page that lacks most letters.
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="losswright")
     except InputError as error:

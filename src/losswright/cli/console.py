@@ -4,6 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from losswright.progress import Progress
+from losswright.report.spelling import showable
 
 if TYPE_CHECKING:
     import rich.progress
@@ -11,9 +12,7 @@ if TYPE_CHECKING:
 
 def say(text: str) -> None:
     """Print a note. Users' text in it is never markup, and never steers the terminal."""
-    from losswright.report.terminal import printable
-
-    print(printable(text), file=sys.stderr)
+    print(showable(text), file=sys.stderr)
 
 
 class TerminalProgress(Progress):

@@ -22,6 +22,8 @@ def snippet(
         target, meaning, predict = f"torch.randint({classes}, (256,))", "classes from 0", "model(x).argmax(1)"
     else:
         target, meaning, predict = "torch.randn(256)", "standardised targets", "model(x)[:, 0]"
+    if problem.task == "ordinal":
+        predict = "(model(x).softmax(1).cumsum(1) < 0.5).sum(1)  # the median level"
     paragraphs = [
         ["import torch", "import torch.nn.functional as F" * ("F." in usage.loss), "from torch import nn"],
         [usage.imports],

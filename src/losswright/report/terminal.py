@@ -3,52 +3,43 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from losswright.report.records import table
+from losswright.report.spelling import Scale, direction, showable
+
 _ROWS_SHOWN = 10
-
-
-def printable(text: object) -> str:
-    """The text with its control characters spelled out, so that it cannot steer the terminal."""
-    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(text))
 
 
 def print_summary(summary: Mapping[str, Any]) -> None:
     """The ranked table, what else was measured, and last the verdict."""
     (_print_views if summary["kind"] == "correlate" else _print_comparison)(summary)
-    print(printable(summary["verdict"]))
+    print(showable(summary["verdict"]))
 
 
 def _print_views(summary: Mapping[str, Any]) -> None:
+    scale = Scale(3)
     rows = [
-        [each["model"], _number(each["total_correlation"]), _interval(each)]
-        + [_number(each[name]) for name in ("recall_at_1", "recall_at_k")]
+        [each["model"], scale.bare(each["total_correlation"]), _interval(each, scale)]
+        + [scale.bare(each[name]) for name in ("recall_at_1", "recall_at_k")]
         for each in summary["results"]
     ]
     header = ["model", "total correlation", "95% interval", "recall@1", f"recall@{summary['recall_at']}"]
-    title = f"{summary['rows']:,} rows, {summary['splits']['description']}"
-    _print_table(f"{title}; recall among {summary['candidates']:,} rows", header, rows)
+    _print_table(f"{_title(summary)}; recall among {summary['candidates']:,} rows", header, rows)
 
 
 def _print_comparison(summary: Mapping[str, Any]) -> None:
-    metric, tested = summary["metric"], "test" in summary["results"][0]
-    rows = []
-    for result in summary["results"]:
-        compared = result["loss"] != summary["baseline"]
-        difference = [
-            _signed(result["diff"]),
-            _interval(result, "diff_", _signed),
-            f"{result['p_adjusted']:.3f}",
-        ]
+    results, tested = summary["results"], "test" in summary["results"][0]
+    scale, rows = Scale.fitting(result["mean"] for result in results).finer(), []
+    for result in results:
         name = result["loss"] + " *" * (result["loss"] == summary["recommended"])
-        row = [name, _number(result["mean"]), _interval(result), *(difference if compared else ["", "", ""])]
-        rows.append(row + [_number(result.get("test"))] * tested)
-    rows += [[f"({each['model']})", _number(each["mean"]), _interval(each)] for each in summary["references"]]
-    header = ["loss", metric, "95% interval", f"vs {summary['baseline']}", "95% interval", "p"] + [
-        "test"
-    ] * tested
-    better = "higher" if summary["higher_is_better"] else "lower"
-    _print_table(
-        f"{summary['rows']:,} rows, {summary['splits']['description']}; {better} is better", header, rows
-    )
+        row = [name, scale.bare(result["mean"]), _interval(result, scale), "", "", ""]
+        if result["loss"] != summary["baseline"]:
+            p = f"{result['p_adjusted']:.3f}"
+            row[3:] = scale.bare(result["diff"], "+"), _interval(result, scale, "diff_", "+"), p
+        rows.append(row + [scale.bare(result.get("test"))] * tested)
+    for each in summary["references"]:
+        rows.append([f"({each['model']})", scale.bare(each["mean"]), _interval(each, scale)])
+    header = ["loss", summary["metric"], "95% interval", f"vs {summary['baseline']}", "95% interval", "p"]
+    _print_table(f"{_title(summary)}; {direction(summary)}", header + ["test"] * tested, rows)
 
     if sources := summary.get("sources"):
         _print_records("The least reliable sources", sorted(sources, key=lambda each: each["weight"]))
@@ -59,7 +50,7 @@ def _print_comparison(summary: Mapping[str, Any]) -> None:
         ordered = sorted(robustness, key=lambda each: axes.index(each["varied"]))
         _print_records("Robustness", ordered, most=len(ordered))
     for skipped in summary["skipped"]:
-        print(printable(f"Left out {skipped['loss']}: {skipped['reason']}"))
+        print(showable(f"Left out {skipped['loss']}: {skipped['reason']}"))
 
 
 def print_losses(losses: Iterable[tuple[str, Sequence[str], str]]) -> None:
@@ -70,8 +61,8 @@ def print_losses(losses: Iterable[tuple[str, Sequence[str], str]]) -> None:
 
 def _print_records(title: str, records: Sequence[Mapping[str, Any]], most: int = _ROWS_SHOWN) -> None:
     shown = f" ({most} of {len(records):,})" if len(records) > most else ""
-    rows = [[_cell(value) for value in record.values()] for record in records[:most]]
-    _print_table(title + shown, list(records[0]), rows)
+    cells = table(records[:most])
+    _print_table(title + shown, cells.header, cells.rows + cells.folded)
 
 
 def _print_table(title: str, header: list[str], rows: list[list[str]], text_columns: int = 1) -> None:
@@ -80,36 +71,21 @@ def _print_table(title: str, header: list[str], rows: list[list[str]], text_colu
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    ruled = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, name in enumerate(header):
         justify = "left" if position < text_columns else "right"
-        table.add_column(Text(printable(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+        ruled.add_column(Text(showable(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
+        ruled.add_row(*(Text(showable(cell).replace("\N{MINUS SIGN}", "-")) for cell in row))
     console = Console()
     if not console.is_terminal:
         console.width = 200
-    console.print(Text(printable(title), style="bold"), table, "", sep="\n")
+    console.print(Text(showable(title), style="bold"), ruled, "", sep="\n")
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return _number(value) if isinstance(value, float) or value is None else str(value)
+def _title(summary: Mapping[str, Any]) -> str:
+    return f"{summary['rows']:,} rows, {summary['splits']['description']}"
 
 
-def _number(value: float | None) -> str:
-    if value is None:
-        return "-"
-    size = abs(value)
-    if size >= 1e9 or 1e-14 < size < 1e-4:
-        return f"{value:.2e}"
-    return f"{value:,.{0 if size >= 1000 else 2 if size >= 10 else 4}f}"
-
-
-def _signed(value: float | None) -> str:
-    return "+" * (value is not None and value >= 0) + _number(value)
-
-
-def _interval(record: Mapping[str, Any], prefix: str = "", spell: Any = _number) -> str:
-    return f"{spell(record[f'{prefix}low'])} to {spell(record[f'{prefix}high'])}"
+def _interval(record: Mapping[str, Any], scale: Scale, prefix: str = "", sign: str = "") -> str:
+    return " to ".join(scale.bare(record[f"{prefix}{end}"], sign) for end in ("low", "high"))

@@ -216,6 +216,9 @@ def _fit_encoder(table: pd.DataFrame, notes: list[str]) -> Encoder:
 def _describe(target: Target, guessed: bool) -> str:
     levels = f" ({listed(target.labels, most=6)})" if target.labels else ""
     why = f", since {target.reason}; --task overrides that" if guessed else ""
+    are_words = target.task == "classification" and all(isinstance(label, str) for label in target.labels)
+    if guessed and are_words and len(target.labels) > 2:
+        why = f", since {target.reason}. If they are ordered, list them from lowest to highest with --order"
     return f"The task for {quoted(target.name)}{levels} is {target.task}{why}."
 
 

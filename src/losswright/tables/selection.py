@@ -49,4 +49,7 @@ def objection_to_text(name: str, counts: Mapping[str, int], rows: int) -> str | 
         return "free text" if words >= 2 else "row id" if distinct == rows else "values that seldom repeat"
     if words >= 5 and singles >= max(3, distinct / 3):
         return "free text"
-    return "id" if distinct > MAX_LEVELS and _ID_NAME.search(name) else None
+    if distinct > MAX_LEVELS and _ID_NAME.search(name):
+        return "id"
+    # Such as the item in a table of crowd labels, which has a few rows for each.
+    return "values that seldom repeat" if distinct > MAX_LEVELS and max(counts.values()) < 10 else None
