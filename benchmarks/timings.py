@@ -95,7 +95,7 @@ def command_cells(rows, columns):
         "compare, classification": f"compare classification.csv --target target --out study {short}",
         "compare, ordinal": f"compare ordinal.csv --target target --task ordinal {short}",
         "compare, regression": f"compare regression.csv --target target {short}",
-        "compare --robustness, two losses": f"compare classification.csv --target target --robustness --losses cb2 {short}",
+        "compare --robustness": f"compare classification.csv --target target --robustness --losses cb2 {short}",
         "correlate": f"correlate regression.csv --view a_* --view b_* {short}",
         "predict": "predict study classification.csv",
         "report": "report study",

@@ -3,8 +3,8 @@
 import argparse
 import json
 import platform
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -42,6 +42,19 @@ def parse(name: str, description: str | None, argv: Sequence[str] | None = None)
     run.out.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     return run
+
+
+def parse_parts(
+    name: str, description: str | None, parts: Collection[str], argv: Sequence[str] | None = None
+) -> Iterator[tuple[str, Run]]:
+    """Like :func:`parse`, for a script whose ``--part`` picks among parts that each have their own folder."""
+    parser = argparse.ArgumentParser(prog=f"python -m reproduce.{name}", add_help=False)
+    parser.add_argument("--part", choices=parts, action="append")
+    chosen, others = parser.parse_known_args(argv)
+    run = parse(name, description, others)
+    for part in chosen.part or parts:
+        (run.out / part).mkdir(exist_ok=True)
+        yield part, replace(run, out=run.out / part)
 
 
 def spread(values: Sequence[float]) -> dict[str, float]:

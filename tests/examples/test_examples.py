@@ -54,8 +54,7 @@ def test_the_plain_loop_finds_wrong_labels_and_resumes_exactly(run, tmp_path):
 
 
 def test_two_ranks_learn_what_one_does(run):
-    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    os.environ.update(GLOO_SOCKET_IFNAME=loopback, OMP_NUM_THREADS="1")
+    os.environ.update(OMP_NUM_THREADS="1")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     address = ["--master-addr", "127.0.0.1", "--master-port", free_port()]
     command = [*torchrun, *address, EXAMPLES / "with_torchrun.py"]

@@ -1,7 +1,5 @@
 """Two ranks under DistributedDataParallel agree on text ids that only one of them has met."""
 
-import os
-import socket
 from datetime import timedelta
 
 import torch
@@ -38,9 +36,6 @@ def train(model, rows_of):
 
 
 def run_rank(rank, folder):
-    os.environ["GLOO_SOCKET_IFNAME"] = next(
-        name for _, name in socket.if_nameindex() if name.startswith("lo")
-    )
     dist.init_process_group("gloo", (folder / "store").as_uri(), timedelta(minutes=2), 2, rank)
     model = Model()
     train(nn.parallel.DistributedDataParallel(model), lambda cut: [slice(cut), slice(cut, None)][rank])

@@ -3,9 +3,6 @@
 import json
 
 import numpy as np
-import pytest
-
-pytest.importorskip("cca_zoo", reason="the rival comes with the benchmarks extra")
 
 from reproduce import dcca
 

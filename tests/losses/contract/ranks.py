@@ -1,7 +1,5 @@
 """Two gloo ranks on the loopback interface, each with an unequal part of every case's batches."""
 
-import os
-import socket
 import traceback
 from datetime import timedelta
 
@@ -46,9 +44,6 @@ def run_together(case, rank):
 
 def run_rank(rank, folder):
     torch.set_num_threads(1)
-    os.environ["GLOO_SOCKET_IFNAME"] = next(
-        name for _, name in socket.if_nameindex() if name.startswith("lo")
-    )
     for case in all_cases():
         # A group for each case, so that a rank that fails cannot leave the next case out of step.
         store = (folder / f"{case.name}.store").as_uri()
