@@ -16,7 +16,7 @@ ROUNDS = 3
 
 
 def main():
-    frame, times = made_up(2000, 20), {"1": [], "2": []}
+    frame, times = made_up(1200, 20), {"1": [], "2": []}
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(Path(folder) / "table.csv", index=False)
         for round in range(ROUNDS):
@@ -44,7 +44,7 @@ def main():
         "sent with a task, median": f"{statistics.median(sent) / 1000:.0f} kB",
         "returned by a task, most": f"{max(returned) / 1000:.0f} kB",
     }
-    publish("scaling", [{"default study, 2,000 x 21": name, "": value} for name, value in figures.items()])
+    publish("scaling", [{"default study, 1,200 x 21": name, "": value} for name, value in figures.items()])
 
 
 if __name__ == "__main__":

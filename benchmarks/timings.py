@@ -63,7 +63,7 @@ def in_process(call, **pace):
 
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, seconds = kilobytes("VmRSS"), race({"": call}, **pace)[""]
-    return f"{duration(seconds)}, +{(kilobytes('VmHWM') - before) / 1024:.0f} MB"
+    return f"{duration(seconds)}, +{max(0, kilobytes('VmHWM') - before) / 1024:.0f} MB"
 
 
 def loss_cells(rows):

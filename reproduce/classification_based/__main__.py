@@ -3,12 +3,10 @@
 Add --part classical, longer, defaults or labels to run one alone. Each writes to a folder of its name.
 """
 
-import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reproduce.classification_based import classical, defaults, labels
-from reproduce.common import parse
+from reproduce.common import parse_parts
 
 PARTS = {
     "classical": (classical.reproduce, classical.SIZES),
@@ -19,15 +17,9 @@ PARTS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m reproduce.classification_based", add_help=False)
-    parser.add_argument("--part", choices=PARTS, action="append")
-    chosen, others = parser.parse_known_args(argv)
-    run = parse("classification_based", __doc__, others)
-    for name in chosen.part or PARTS:
-        part = replace(run, out=run.out / name)
-        part.out.mkdir(exist_ok=True)
+    for name, run in parse_parts("classification_based", __doc__, PARTS, argv):
         reproduce, sizes = PARTS[name]
-        reproduce(part, sizes[run.size])
+        reproduce(run, sizes[run.size])
 
 
 if __name__ == "__main__":

@@ -172,3 +172,11 @@ def test_confidence_finds_flipped_labels(space):
             criterion(model(x[rows]), labels[rows], rows).backward()
             optimizer.step()
     assert roc_auc_score(flipped, -criterion.confidence) > 0.95
+
+
+def test_cb3_keeps_its_precision_when_built_under_a_half_default_dtype():
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        assert CB3Loss(4, 2).leads.dtype == torch.float32
+    finally:
+        torch.set_default_dtype(torch.float32)

@@ -5,10 +5,12 @@ import sys
 from losswright.cli.commands import app
 from losswright.cli.console import say
 from losswright.errors import InputError, Interrupted
+from losswright.process import collect_less
 
 
 def main() -> None:
     """A user's mistake is one message and exit status 2."""
+    collect_less()
     # Windows would write redirected results in a code page that lacks most letters.
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:

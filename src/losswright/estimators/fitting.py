@@ -111,11 +111,11 @@ def fit_stack(
     fitted = []
     for n, (trial, scaler, outcome) in enumerate(zip(trials, copies.scalers, outcomes, strict=True)):
         kept: dict[str, Any] = {}
-        if trial.keep:
+        if trial.keep:  # as copies, since a view would take the whole stack's memory along to the caller
             kept = {
-                "forecast": forecasts[n, :, : len(tests[n])],
-                "weights": {name: tensor[n] for name, tensor in weights.items()},
-                "state": {name: tensor[n] for name, tensor in state.items()},
+                "forecast": forecasts[n, :, : len(tests[n])].clone(),
+                "weights": {name: tensor[n].clone() for name, tensor in weights.items()},
+                "state": {name: tensor[n].clone() for name, tensor in state.items()},
                 "scaler": scaler and scaler.to_dict(),
             }
             if "watched" in trained.history:

@@ -228,7 +228,7 @@ class CB3Loss(nn.Module):
         self.space, self.ignore_index, self.reduction = space, ignore_index, reduction
         self.distributed = distributed
         self.register_buffer("weight", weight)
-        self.register_buffer("leads", torch.zeros(num_samples, num_classes))
+        self.register_buffer("leads", at_least_float32(torch.zeros(num_samples, num_classes)))
 
     @property
     def confidence(self) -> Tensor:

@@ -48,7 +48,7 @@ class WeightDecay(CrossEntropy):
 
     def candidates(self, options: TrainingOptions) -> list[Setting]:
         # SGD's usual rates are some thirty times AdamW's, and its momentum multiplies the decay by ten.
-        scale = 1 / 300 if options.optimizer == "sgd" else 1
+        scale = 1 / 300 if options.optimizer == "sgd" and self.settings is WeightDecay.settings else 1
         return [{**own, "weight_decay": own["weight_decay"] * scale} for own in super().candidates(options)]
 
 

@@ -15,6 +15,7 @@ from joblib.parallel import LokyBackend, get_active_backend
 from losswright.errors import InputError, Interrupted
 from losswright.estimators.fitting import Fitted, Trial
 from losswright.options import CompareOptions, CorrelateOptions
+from losswright.process import collect_less
 from losswright.progress import Progress
 from losswright.study.folder import Folder
 
@@ -80,7 +81,8 @@ def runner(
 
     with _cluster(options.cluster, sample):
         jobs = worker_count(options, seconds)
-        with joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1) as parallel:
+        own = {"initializer": collect_less} if isinstance(get_active_backend()[0], LokyBackend) else {}
+        with joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, **own) as parallel:
             yield run
 
 
