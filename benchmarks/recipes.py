@@ -7,6 +7,7 @@ import torch
 
 from benchmarks.harness import publish, race
 from losswright.engine import MLP, Member, Schedule, Table, stack_size
+from losswright.engine.machine import without_denormals
 from losswright.engine.stack import Stack
 from losswright.options import TASKS, TrainingOptions
 from losswright.recipes import Problem, choose_recipes
@@ -37,7 +38,8 @@ def main():
         stacks = {
             recipe.name: stack_of(recipe, task) for recipe in choose_recipes((), task, has_sources=True)
         }
-        times = race({name: stack.run_epoch for name, stack in stacks.items()}, seconds=1.5)
+        with without_denormals():
+            times = race({name: stack.run_epoch for name, stack in stacks.items()}, seconds=1.5)
         each = {name: np.array(times[name]) / STEPS / len(stacks[name].ids) for name in stacks}
         for name, seconds in each.items():
             multiples = seconds / next(iter(each.values()))

@@ -109,6 +109,14 @@ class Scored(NamedTuple):
         counts = self.weights.new_zeros(len(self.weights), self.probabilities.shape[1])
         return counts.scatter_add_(1, classes, self.weights * only)
 
+    def under_each_weighting(self) -> "Scored":
+        """One member's predictions, repeated for each row of ``weights``."""
+        count = len(self.weights)
+        truth, guess = (
+            Labels(*(part.expand(count, -1) for part in each)) for each in (self.truth, self.guess)
+        )
+        return Scored(truth, guess, self.probabilities.expand(count, -1, -1), self.weights)
+
     @property
     def hits(self) -> Tensor:
         return self.truth.classes == self.guess.classes
@@ -178,6 +186,7 @@ class Metric:
     decoder: Decoder
     tasks: tuple[str, ...]
     least: float = 0.0
+    needs: str = ""  # what a fold must have enough of to be scored alone: "classes" or "rows"
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -187,14 +196,14 @@ class Metric:
 _CLASSES, _NUMBERS = ("classification", "ordinal"), ("ordinal", "regression")
 _METRICS = (
     Metric("accuracy", _accuracy, 1, "mode", _CLASSES),
-    Metric("balanced-accuracy", _balanced_accuracy, 1, "balanced mode", _CLASSES),
-    Metric("macro-f1", _macro_f1, 1, "mode", _CLASSES),
+    Metric("balanced-accuracy", _balanced_accuracy, 1, "balanced mode", _CLASSES, needs="classes"),
+    Metric("macro-f1", _macro_f1, 1, "mode", _CLASSES, needs="classes"),
     Metric("roc-auc", _roc_auc, 1, "mode", ("classification",)),
     Metric("log-loss", _log_loss, -1, "mode", _CLASSES),
-    Metric("quadratic-kappa", _quadratic_kappa, 1, "mean", ("ordinal",), least=-1),
+    Metric("quadratic-kappa", _quadratic_kappa, 1, "mean", ("ordinal",), least=-1, needs="rows"),
     Metric("mae", _mae, -1, "median", _NUMBERS),
-    Metric("rmse", _rmse, -1, "mean", _NUMBERS),
-    Metric("r2", _r2, 1, "mean", _NUMBERS, least=-np.inf),
+    Metric("rmse", _rmse, -1, "mean", _NUMBERS, needs="rows"),
+    Metric("r2", _r2, 1, "mean", _NUMBERS, least=-np.inf, needs="rows"),
 )
 _DEFAULT_METRICS = {"classification": "accuracy", "ordinal": "mae", "regression": "rmse"}
 _OTHER_NAMES = {"f1": "macro-f1", "f1-macro": "macro-f1", "auc": "roc-auc", "logloss": "log-loss"}

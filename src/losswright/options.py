@@ -5,9 +5,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 from losswright.errors import InputError
 
@@ -109,6 +109,17 @@ class CorrelateOptions(ViewOptions, RunOptions):
 def flag(name: str) -> str:
     """An option as the command spells it."""
     return _OTHER_FLAGS.get(name, "--" + name.replace("_", "-"))
+
+
+def comma_list(spec: Field[Any], text: str) -> tuple[Any, ...]:
+    """``a,b`` as the items of one of ``COMMA_LISTS``."""
+    (item,) = get_args(spec.type)
+    try:
+        return tuple(item(part.strip()) for part in text.split(","))
+    except ValueError as error:
+        raise InputError(
+            f"{flag(spec.name)} takes numbers with commas between them; got {text!r}."
+        ) from error
 
 
 def check(options: Any) -> None:

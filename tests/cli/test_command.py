@@ -145,3 +145,15 @@ def test_after_ctrl_c_or_a_kill_the_same_command_goes_on(run, tmp_path, stop, st
     _, resumed, err = run(line)
     assert "Going on from" in err
     assert json.loads(resumed) == json.loads(run(f"{line} --out fresh")[1])
+
+
+def test_matrices_go_to_their_own_tower_or_are_refused(run, tmp_path):
+    first, second = made_up.views()
+    for name, matrix in {"e.v1": first[:, :2], "e.v2": second, "other": second, "wide": first}.items():
+        np.save(f"{name}.npy", matrix)
+    run("correlate e.v1.npy e.v2.npy --components 1 --folds 2 --epochs 2 --jobs 1 --out o")
+    embedded = pd.read_csv(io.StringIO(run("predict o e.v2.npy")[1]))
+    pd.testing.assert_frame_equal(embedded, pd.read_csv(tmp_path / "o" / "embeddings.csv")[["e.v2_1"]])
+    assert (
+        "Name the file after" in run("predict o other.npy")[2] and "3 columns" in run("predict o wide.npy")[2]
+    )

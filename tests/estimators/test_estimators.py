@@ -4,6 +4,7 @@ import pytest
 import torch
 from scipy.optimize import minimize_scalar
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -59,7 +60,8 @@ def test_ordinal_levels_come_back_as_written_and_words_need_an_order():
         NeuralOrdinal(**SMALL).fit(X, words)
     order = ["poor", "fair", "good", "best"]
     model = make_pipeline(StandardScaler(), NeuralOrdinal(order=order, **SMALL)).fit(X, words)
-    assert list(model.classes_) == order
+    assert list(model.classes_) == sorted(order)
+    assert log_loss(words, model.predict_proba(X)) < 1
     assert model.predict([[-3, 0, 0, 0], [3, 0, 0, 0]]).tolist() == ["poor", "best"]
 
 
@@ -126,3 +128,9 @@ def test_a_holdout_without_mistakes_does_not_give_certainty():
     scores = torch.nn.functional.one_hot(y).mT.float()
     readout.calibrate(scores, readout.labels(y), torch.ones(1, 12), state, rounds=30)
     assert 0.9 < readout.forecast(scores, state).max() < 0.99
+
+
+@pytest.mark.parametrize("gap", [np.nan, None, pd.NA])
+def test_a_missing_label_is_no_class(gap):
+    with pytest.raises(InputError, match="missing label"):
+        NeuralClassifier().fit(np.eye(6), ["a", "b", gap] * 2)

@@ -3,11 +3,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from sklearn.base import clone
 from torch import nn
 
 import losswright as lw
+from losswright.recipes import Huber
 from tests import made_up
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-1"
@@ -101,3 +104,43 @@ def test_a_released_model_predicts_as_it_did(name):
     model, rows = lw.load_model(RELEASED / f"{name}.safetensors"), pd.read_csv(RELEASED / "rows.csv")
     found = model.transform(rows) if name == "deep-cca" else model.predict_table(rows)
     np.testing.assert_allclose(found, pd.read_csv(RELEASED / f"{name}-predictions.csv"), atol=1e-6)
+
+
+class Shifted(Huber):
+    """It keeps a built-in's name, counts its steps by assignment, and decodes by a product with its state."""
+
+    def start(self, problem, target):
+        return {"steps": torch.zeros(()), "mix": torch.ones(1)}
+
+    def loss(self, batch, state):
+        state["steps"] = state["steps"] + 1
+        return super().loss(batch, state)
+
+    def value(self, outputs, state, median):
+        return outputs @ state["mix"] + 1
+
+
+def test_the_users_own_decoder_is_asked_for_not_lost(tmp_path):
+    X, y = made_up.rows("regression")
+    model = lw.NeuralRegressor(loss=Shifted(), **SMALL).fit(X, y)
+    assert model.model_.ensemble.state["steps"].tolist() == [4 * each["epoch"] for each in model.settings_]
+    model.save(tmp_path / "m")
+    with pytest.raises(lw.InputError, match="loss=recipe"):
+        lw.load_model(tmp_path / "m")
+    np.testing.assert_array_equal(lw.load_model(tmp_path / "m", loss=Shifted()).predict(X), model.predict(X))
+
+
+def test_a_loaded_model_can_be_cloned_and_fitted_again(saved):
+    X, y = made_up.rows("classification")
+    assert clone(lw.load_model(saved)).fit(X, y).classes_.tolist() == ["a", "b", "c"]
+
+
+def test_a_loaded_deep_cca_takes_its_views_as_it_did(tmp_path):
+    first, second = (
+        pd.DataFrame(view).add_prefix(name) for view, name in zip(made_up.views(), "ab", strict=True)
+    )
+    model = lw.DeepCCA(epochs=2).fit(first, second)
+    model.save(tmp_path / "m")
+    np.testing.assert_array_equal(
+        lw.load_model(tmp_path / "m").transform(first, second), model.transform(first, second)
+    )

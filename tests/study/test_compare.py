@@ -1,10 +1,13 @@
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn import metrics
 from sklearn.datasets import load_digits
+from sklearn.model_selection import LeaveOneOut
 from torch import nn
 
 import losswright as lw
@@ -191,7 +194,7 @@ def test_robustness_varies_one_thing_at_a_time(task):
 def test_label_noise_hits_the_stated_share_of_training_rows_and_no_test_row():
     dataset = prepare(made_up.table(), target="label")
     plan = Plan.of(dataset, dataset.features, CompareOptions(losses=["ce"], **ALONE))
-    chosen = {"ce": [Fitted({}, None, {"learning_rate": 0.01})] * 3}
+    chosen = {"ce": [Fitted({}, torch.empty(0), {"learning_rate": 0.01})] * 3}
     noisy = [t for task in Robustness(plan, chosen, 3).tasks(np.inf) for t in task.trials if t.y is not None]
     assert all((trial.y == dataset.y)[trial.split.test].all() for trial in noisy)
     assert {(trial.y != dataset.y).sum() / 80 for trial in noisy} == {0.1, 0.2, 0.3, 0.4}
@@ -252,3 +255,63 @@ def test_awkward_tables_train(spoil):
 def test_a_card_agrees_with_the_cpu():
     on = [lw.compare(made_up.table(), "label", device=device, **ALONE).scores for device in ("cpu", "cuda")]
     np.testing.assert_allclose(on[0]["log-loss"], on[1]["log-loss"], rtol=0.02)
+
+
+@pytest.mark.parametrize("given", [lambda column: column, np.asarray], ids=["Series", "array"])
+def test_a_column_that_is_passed_by_value_is_no_feature(given):
+    frame = made_up.table().assign(who=["ann", "bo", "cy"] * 40)
+    summary = lw.compare(frame, frame["label"], sources=given(frame["who"]), losses=["ce"], **ALONE).summary
+    assert summary["features"]["categorical"] == ["colour"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle"),
+    [
+        ("balanced-accuracy", metrics.balanced_accuracy_score),
+        ("macro-f1", partial(metrics.f1_score, average="macro")),
+        ("rmse", metrics.root_mean_squared_error),
+        ("r2", metrics.r2_score),
+    ],
+)
+def test_thin_folds_give_the_score_of_all_rows_together(metric, oracle):
+    X, y = made_up.rows("regression", 40)
+    numeric = metric in ("rmse", "r2")
+    options = {"cv": LeaveOneOut()} if numeric else {"folds": 10}
+    y = y if numeric else y > np.sort(y)[-4]
+    study = lw.compare(X, y, metric=metric, losses=["mse" if numeric else "ce"], **ALONE | options)
+    pooled = oracle(study.predictions["label"], study.predictions["prediction"])
+    assert study.summary["results"][0]["mean"] == pytest.approx(pooled) == study.scores["score"].mean()
+
+
+def test_trusted_sources_choose_the_rows_of_a_test_file_too():
+    frame = made_up.table().assign(who=["ann", "bo"] * 60)
+    spoilt = frame.assign(label=frame["label"].where(frame["who"] == "ann", "b"))
+    study = lw.compare(frame, "label", source="who", trusted="ann", losses="ce", test=spoilt, **ALONE)
+    assert study.summary["results"][0]["test"] == pytest.approx(
+        study.model.score(frame[::2], frame["label"][::2])
+    )
+
+
+def test_unnamed_columns_must_be_as_many_as_in_training():
+    X, y = made_up.rows("classification")
+    wider, settings = (
+        np.hstack([X[:, :1], X]),
+        ALONE | {"losses": ["ce"], "repeats": np.int64(2), "hidden": "8,4"},
+    )
+    with pytest.raises(lw.InputError, match="5 unnamed columns"):
+        lw.compare(X, y, test=[wider, y], **settings)
+    model = lw.compare(X, y, **settings).model
+    assert model.predict(pd.DataFrame(X)).tolist() == model.predict(X).tolist()
+    with pytest.raises(lw.InputError, match="5 unnamed columns"):
+        model.predict(pd.DataFrame(wider))
+
+
+def test_the_linear_reference_resolves_large_targets():
+    X, y = made_up.rows("regression")
+    dummy, linear, _ = lw.compare(X, y + 1e12, losses=["mse"], **QUICK).summary["references"]
+    assert linear["mean"] < 0.4 * dummy["mean"]
+
+
+def test_a_loss_cannot_take_a_references_name():
+    with pytest.raises(lw.InputError, match="name of a reference"):
+        lw.compare(*made_up.rows("classification"), losses=[Focal(name="linear")])

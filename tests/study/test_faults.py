@@ -1,7 +1,9 @@
 """Studies survive interruptions, never reuse or overwrite what is not theirs, and do not depend on workers."""
 
 import os
+import shutil
 import time
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -138,3 +140,22 @@ def test_the_active_joblib_backend_is_used(scores):
         study = lw.compare(X, y, **SETTINGS | {"jobs": None})
     assert Counting.calls == 3
     pd.testing.assert_frame_equal(study.scores, scores, check_exact=True)
+
+
+def test_a_stack_that_outran_its_share_is_trained_in_full_while_time_is_left(monkeypatch):
+    real = plan.Plan.tasks
+    no_share = lambda *given: [replace(task, allowance=0) for task in real(*given)]  # noqa: E731
+    monkeypatch.setattr(plan.Plan, "tasks", no_share)
+    settings = SETTINGS | {"folds": 2}
+    limited = lw.compare(X, y, time_limit=1e5, **settings)
+    monkeypatch.undo()
+    pd.testing.assert_frame_equal(limited.scores, lw.compare(X, y, **settings).scores)
+
+
+def test_a_study_can_be_saved_again_and_keeps_codes_as_written(tmp_path):
+    study = lw.compare(X, np.where(y == "c", "001", "002"), **SETTINGS)
+    for name in "aba":
+        study.save(tmp_path / name)
+    shutil.rmtree(tmp_path / "a")
+    study.save(tmp_path / "a")
+    assert set(lw.Study.load(tmp_path / "a").predictions["label"]) == {"001", "002"}

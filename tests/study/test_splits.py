@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.model_selection import KFold, RepeatedKFold
+from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold
 
 from losswright.errors import InputError
 from losswright.options import CompareOptions
@@ -81,3 +81,19 @@ def test_trusted_rows_alone_choose_the_epoch():
     assert all(set(sources[split.holdout]) == {"gold"} for split in plan.splits.splits)
     with pytest.raises(InputError, match="crowd, gold"):
         plan_of(*made_up.rows("classification", 400), source=sources, trusted=["silver"])
+
+
+def test_splits_made_beforehand_count_the_unlabelled_rows_too():
+    X, y = made_up.rows("classification")
+    y = np.where(np.arange(120) < 10, None, y)
+    for cv in [(np.arange(60), np.arange(60, 120))], PredefinedSplit([-1] * 60 + [0] * 60):
+        plan = plan_of(X, y, cv=cv)
+        assert plan.dataset.rows[plan.splits.splits[0].test].tolist() == list(range(60, 120))
+    with pytest.raises(InputError, match="cv must be"):
+        plan_of(X, y, cv=0)
+
+
+def test_rows_that_recur_over_time_all_train():
+    X, y = made_up.rows("classification", 30)
+    split = plan_of(np.tile(X, (10, 1)), np.tile(y, 10), time=np.arange(300) // 30).splits.splits[0]
+    assert len(split.train) + len(split.holdout) == 150

@@ -8,8 +8,10 @@ from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
+import numpy as np
+
 from losswright.errors import InputError
-from losswright.options import COMMA_LISTS, INCIDENTAL, check, flag
+from losswright.options import COMMA_LISTS, INCIDENTAL, check, comma_list, flag
 from losswright.reading_options import ReadOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,10 +44,12 @@ def sort_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
             raise InputError(f"There is no option {name}.{nearest}")
         if isinstance(specs[name].default, tuple):
             if isinstance(value, str) and name in COMMA_LISTS:
-                value = value.split(",")
+                value = comma_list(specs[name], value)
             several = hasattr(value, "__iter__") and not isinstance(value, str)
             value = () if value is None else tuple(value) if several else (value,)
-        values[name] = value
+        values[name] = (
+            tuple(map(_native, value)) if isinstance(specs[name].default, tuple) else _native(value)
+        )
     objects = [kind(**{s.name: values[s.name] for s in fields(kind) if s.name in values}) for kind in kinds]
     for options in objects:
         check(options)
@@ -92,3 +96,7 @@ def _is_plain(value: Any) -> bool:
         if isinstance(value, tuple)
         else isinstance(value, str | int | float | None)
     )
+
+
+def _native(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

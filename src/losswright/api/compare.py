@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ import pandas as pd
 from torch import nn
 
 from losswright.api.arguments import is_path, refuse_unused, repeating, sort_options, with_options
+from losswright.api.files import table_of
 from losswright.api.study import Study, study_files
+from losswright.api.testing import read_test
 from losswright.errors import InputError
-from losswright.estimators.model import named_like
+from losswright.estimators.model import is_array
 from losswright.estimators.setup import network_inputs
 from losswright.options import CompareOptions
 from losswright.progress import Progress
@@ -20,8 +22,9 @@ from losswright.reading_options import ReadOptions
 from losswright.study.folder import Folder
 from losswright.study.plan import Plan
 from losswright.study.run import run
-from losswright.study.summary import TestSet, conclude
-from losswright.tables import Dataset, as_frame, prepare, prepare_test, read_table
+from losswright.study.summary import conclude
+from losswright.tables import Dataset, find_column, prepare
+from losswright.tables.frames import matching_names
 
 
 @with_options(CompareOptions, ReadOptions)
@@ -70,7 +73,7 @@ def compare(
         X, settings = _demo_table(), replace(settings, target=settings.target or "diagnosis")
 
     is_table = backbone is None or is_path(X) or hasattr(X, "columns")
-    frame = _table(X, reading) if is_table else None
+    frame = table_of(X, reading) if is_table else None
     roles = {
         "target": _one_of("y", y, "target", settings.target),
         "source": _one_of("sources", sources, "source", settings.source),
@@ -79,12 +82,11 @@ def compare(
     drop = [part for name in settings.drop for part in _column_names(name, frame)]
     dataset = prepare(frame, **roles, time=settings.time, task=settings.task, order=settings.order, drop=drop)
     features = dataset.features if dataset.features is not None else _raw_rows(X, roles["target"], dataset)
-    columns = tuple(
-        name for name in ([] if frame is None else frame.columns) if not _is(name, roles["target"])
-    )
-    test, test_notes = _test_set(settings.test, dataset, columns, reading)
+    columns = _input_columns(frame, dataset)
 
     plan = Plan.of(dataset, features, settings, cv, backbone)
+    source = find_column(frame, roles["source"]) if isinstance(roles["source"], str | int) else None
+    test, test_notes = read_test(plan, columns, source, reading)
     plan.notes.extend(f"Test rows: {note}" for note in test_notes)
     folder = None
     if settings.out is not None:
@@ -103,23 +105,24 @@ def _demo_table() -> pd.DataFrame:
     return data.data.assign(diagnosis=data.target_names[data.target])
 
 
-def _table(X: Any, reading: ReadOptions, like: Any = None) -> pd.DataFrame:
-    return read_table(X, like=like, **asdict(reading)) if is_path(X) else as_frame(X)
-
-
 def _one_of(name: str, value: Any, other_name: str, other: Any) -> Any:
     if value is not None and other is not None:
         raise InputError(f"Give {name} or {other_name}, not both.")
     return other if value is None else value
 
 
-def _is(column: str, role: Any) -> bool:
-    return isinstance(role, str) and column.casefold() == role.strip().casefold()
+def _input_columns(frame: pd.DataFrame | None, dataset: Dataset) -> tuple[str, ...]:
+    """What an array to predict on holds: the training array less its target, or a table's possible features."""
+    if frame is None or dataset.encoder is None:
+        return ()
+    if is_array(frame):
+        return tuple(name for name in frame.columns if name != dataset.encoder.layout.target)
+    return tuple(name for name in frame.columns if name in dataset.encoder.spans | dataset.encoder.dropped)
 
 
 def _column_names(name: Any, frame: pd.DataFrame | None) -> list[Any]:
     """``a,b`` is two columns, unless it is the name of one."""
-    whole = frame is None or not isinstance(name, str) or any(_is(column, name) for column in frame.columns)
+    whole = frame is None or not isinstance(name, str) or matching_names(frame.columns, name)
     return [name] if whole else name.split(",")
 
 
@@ -128,27 +131,3 @@ def _raw_rows(X: Any, y: Any, dataset: Dataset) -> np.ndarray:
     if len(inputs) != len(y):
         raise InputError(f"X has {len(inputs):,} rows, and y has {len(y):,}.")
     return inputs if len(dataset.rows) == len(inputs) else inputs[dataset.rows]
-
-
-def _test_set(
-    test: Any, dataset: Dataset, columns: tuple[str, ...], reading: ReadOptions
-) -> tuple[TestSet | None, list[str]]:
-    if test is None:
-        return None, []
-    X, labels = test if isinstance(test, tuple) else (test, None)
-    frame = None if dataset.encoder is None else named_like(_table(X, reading, dataset.encoder), columns)
-    features, y, notes = prepare_test(frame, dataset, labels)
-    if features is None:
-        features = network_inputs(X)
-        if len(features) != len(y):
-            raise InputError(f"The test X has {len(features):,} rows, and its y has {len(y):,}.")
-    target = dataset.target
-    if target.task != "ordinal":
-        return TestSet(features, y, y), notes
-    levels = np.array(target.values)
-    if (y >= 0).all():
-        return TestSet(features, y, levels[y]), notes
-    # A level that training lacked is still a known distance from the prediction, if it is a number.
-    as_numbers = replace(dataset, target=replace(target, task="regression"))
-    values = prepare_test(frame, as_numbers, labels)[1]
-    return TestSet(features, np.abs(values[:, None] - levels).argmin(1), values), notes

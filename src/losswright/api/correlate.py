@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from losswright.api.arguments import is_path, refuse_unused, repeating, sort_options, with_options
-from losswright.api.files import read_rows, view_name
+from losswright.api.files import table_of, view_name
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.estimators.view_model import View, encode_views, split_views
@@ -18,7 +17,7 @@ from losswright.progress import Progress
 from losswright.reading_options import ReadOptions
 from losswright.study.correlation import ViewPlan
 from losswright.study.folder import Folder, fingerprint, settings_that_matter
-from losswright.tables import as_frame, find_column
+from losswright.tables import find_column
 from losswright.tables.phrases import listed, quoted
 
 
@@ -38,6 +37,8 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
     """
     settings, reading = sort_options(options, CorrelateOptions, ReadOptions)
     progress = progress or Progress()
+    if isinstance(groups, str):
+        settings.group, groups = groups, None
     given = tables[0] if len(tables) == 1 and isinstance(tables[0], list | tuple) else tables
     inputs = [os.fspath(table) for table in given] if all(map(is_path, given)) and groups is None else None
     command = repeating(
@@ -57,6 +58,7 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
     if settings.views and len(whole) != 1:
         raise InputError("--view picks columns of one table. With several tables, each is a view already.")
     frames = split_views(next(iter(whole.values())), settings.views) if settings.views else whole
+    columns = tuple(next(iter(whole.values())).columns) if settings.views else ()
     views, features = encode_views(frames, select=True)
     _refuse_mismatched_ids(views, frames)
     for view in views:
@@ -75,17 +77,17 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
         folder = Folder(settings.out, identity, study_files("scores", "embeddings"))
 
     def conduct() -> Study:
-        return Study(*plan.conclude(plan.run(folder, progress), list(frames.values()), command))
+        return Study(*plan.conclude(plan.run(folder, progress), list(frames.values()), columns, command))
 
     return Study.conducted(conduct, plan.notes, folder, progress)
 
 
 def _named_tables(tables: Sequence[Any], reading: ReadOptions) -> dict[str, pd.DataFrame]:
-    named = {}
-    for number, table in enumerate(tables, start=1):
-        name = view_name(table) if is_path(table) else ""
-        frame = read_rows(table, asdict(reading)) if is_path(table) else as_frame(table)
-        named[name if name and name not in named else f"view{number}"] = frame
+    names = [view_name(table) if is_path(table) else "" for table in tables]
+    if "" in names or len(set(names)) < len(names):
+        names = [f"view{number + 1}" for number in range(len(tables))]
+    frames = (table_of(table, reading) for table in tables)
+    named = dict(zip(names, frames, strict=True))
     if not named:
         raise InputError("Give one table for each view, or one table and a --view for each.")
     return named

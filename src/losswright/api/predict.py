@@ -7,7 +7,7 @@ import pandas as pd
 
 from losswright.api.files import read_rows, view_name
 from losswright.estimators.loading import restore
-from losswright.estimators.model import prediction_table
+from losswright.estimators.model import named_like, prediction_table
 from losswright.estimators.view_model import ViewModel
 
 
@@ -15,7 +15,10 @@ def predict_file(model_path: Path, file: Path, reading: dict[str, Any]) -> tuple
     """One row out for each row in, and notes on how the file was read."""
     model = restore(model_path)
     if isinstance(model, ViewModel):
-        present = model.views_in(read_rows(file, reading), view_name(file))
+        whole = read_rows(file, reading)
+        present = model.views_in(
+            named_like(whole, model.columns) if model.columns else whole, view_name(file)
+        )
         frames = {view: read_rows(file, reading, like=model.views[view].encoder) for view in present}
         table, frame = model.table(frames), frames[present[0]]
     else:

@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from losswright.estimators.view_model import ViewModel
 from losswright.files import write_atomically
 from losswright.progress import Progress
 from losswright.report.page import render_page
-from losswright.study.folder import Folder
+from losswright.study.folder import Folder, owner_of
 from losswright.study.results import Results, read_results
 
 REPORT_FILE = "report.html"
@@ -41,14 +42,21 @@ class Study:
     def __init__(self, results: Results, model: Model | ViewModel | None, folder: Path | None = None) -> None:
         self.summary, self.details, self.tables = results.summary, results.details, results.tables
         self._model, self.folder = model, folder
+        self._identity = (folder and owner_of(folder)) or uuid4().hex
 
     @staticmethod
     def load(folder: str | os.PathLike[str]) -> "Study":
         """A study that was saved. Text that a spreadsheet could run keeps the apostrophe that guards it."""
         folder = Path(folder)
         results = read_results(folder)
+        labels = results.details.get("confusion", {}).get("labels", ())
+        codes = (
+            {"label": str, "prediction": str} if any(re.match(r"0\d", label) for label in labels) else None
+        )
         for name in results.details["tables"]:
-            results.tables[name] = pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=[""])
+            results.tables[name] = pd.read_csv(
+                folder / f"{name}.csv", keep_default_na=False, na_values=[""], dtype=codes
+            )
         return Study(results, None, folder)
 
     @staticmethod
@@ -85,8 +93,10 @@ class Study:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the results, the report and the model. A folder that holds another study is refused."""
-        if self.folder is None or Path(folder).resolve() != self.folder.resolve():
-            self._write_to(Folder(folder, uuid4().hex, study_files(*self.tables)))
+        place = Folder(folder, self._identity, study_files(*self.tables))
+        if not place.is_finished:
+            self._write_to(place)
+        self.folder = place.path
 
     def _write_to(self, folder: Folder) -> None:
         folder.claim()
@@ -94,7 +104,7 @@ class Study:
         Results(self.summary, self.details, self.tables).save(folder.path)
         write_atomically(folder.path / REPORT_FILE, render_page(self.summary, self.details))
         folder.forget_stacks()
-        self.folder = folder.path
+        self.folder, self._identity = folder.path, folder.identity
 
     def __repr__(self) -> str:
         return f"<Study: {self.summary['verdict']}>"

@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import Field, fields
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 import typer
 
-from losswright.errors import InputError
-from losswright.options import COMMA_LISTS, flag
+from losswright.options import COMMA_LISTS, comma_list, flag
 
 Command = Callable[..., None]
 
@@ -56,10 +55,4 @@ def _parse(spec: Field[Any], value: Any) -> Any:
         return value
     if spec.name not in COMMA_LISTS or value is None:
         return tuple(value or ())
-    (item,) = get_args(spec.type)
-    try:
-        return tuple(item(part.strip()) for part in value.split(","))
-    except ValueError as error:
-        raise InputError(
-            f"{flag(spec.name)} takes numbers with commas between them; got {value!r}."
-        ) from error
+    return comma_list(spec, value)

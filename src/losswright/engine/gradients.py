@@ -20,7 +20,11 @@ def loss_gradients(recipe: Recipe, ends: Ends, columns: dict[str, Tensor], state
     """
 
     def of_one_member(batch: dict[str, Tensor], state: State) -> Tensor:
-        value = recipe.loss(Batch(**batch), state)
+        after = dict(state)
+        value = recipe.loss(Batch(**batch), after)
+        for name, tensor in state.items():
+            if after[name] is not tensor:
+                tensor.copy_(after[name].detach())
         if not isinstance(value, Tensor) or value.ndim:
             raise ValueError("A recipe's loss must return one number as a tensor: take the rows' mean.")
         return value

@@ -44,11 +44,12 @@ class DeepCCA(TransformerMixin, BaseEstimator, ViewOptions):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train the towers, with a hold-out that picks the epoch and the learning rate."""
         check(self)
+        columns: tuple[str, ...] = ()
         if _is_list_of_views(X):
             frames = {f"view{number}": _frame(view) for number, view in enumerate(X, start=1)}
         elif len(self.views):
             table = as_frame(validated(self, X, reset=True))
-            frames, self._columns = split_views(table, self.views), tuple(table.columns)
+            frames, columns = split_views(table, self.views), tuple(table.columns)
         elif y is None:
             raise InputError(
                 "DeepCCA requires y to be passed, but the target y is None. It is the second view."
@@ -63,7 +64,7 @@ class DeepCCA(TransformerMixin, BaseEstimator, ViewOptions):
         setup = ViewSetup.of(self, [view.encoder.width for view in views], splits)
         trial = Trial(splits[0], setup.recipe.candidates(setup.options), *seeds(self.seed, 0))
         (fitted,) = fit_towers(features, setup, [trial])
-        self.model_ = ViewModel(views, setup, fitted.scaler or {}, fitted.weights, fitted.state)
+        self.model_ = ViewModel(views, setup, fitted.scaler or {}, fitted.weights, fitted.state, columns)
         return self
 
     def transform(self, X: Any, y: Any = None) -> Any:
@@ -78,7 +79,7 @@ class DeepCCA(TransformerMixin, BaseEstimator, ViewOptions):
             return [None if view is None else model.embed(n, _frame(view)) for n, view in enumerate(X)]
         X = validated(self, X, reset=False)
         if len(self.views):
-            table = named_like(X, getattr(self, "_columns", ()))
+            table = named_like(X, model.columns)
             return np.hstack([model.embed(view, table) for view in range(len(model.views))])
         return model.embed(0, X) if y is None else (model.embed(0, X), model.embed(1, _frame(y)))
 
@@ -110,9 +111,7 @@ class DeepCCA(TransformerMixin, BaseEstimator, ViewOptions):
 
 def as_transformer(model: ViewModel) -> DeepCCA:
     """The fitted transformer around a study's or a file's model."""
-    columns = [view.columns for view in model.views]
-    one_table = len({name for own in columns for name in own}) == sum(map(len, columns))
-    views = columns if one_table else ()
+    views = [view.columns for view in model.views] if model.columns else ()
     transformer = DeepCCA(n_components=model.setup.components, views=views, **asdict(model.setup.options))
     transformer.model_ = model
     return transformer

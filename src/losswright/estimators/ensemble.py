@@ -65,7 +65,8 @@ class Ensemble:
 
     def forecasts(self, outputs: Tensor) -> Tensor:
         """Every member's forecast."""
-        return self.readout.forecast(self.readout.scores(self.recipe, outputs, self.state), self.state)
+        state = self._state_like(outputs)
+        return self.readout.forecast(self.readout.scores(self.recipe, outputs, state), state)
 
     def predict(self, features: np.ndarray) -> Prediction:
         """Average the members' forecasts, then decode."""
@@ -83,10 +84,15 @@ class Ensemble:
         spread = None if spreads[0] is None else torch.cat(spreads)  # type: ignore[arg-type]
         return Prediction(forecast, self.readout.decode(forecast, shares), spread)
 
+    def _state_like(self, outputs: Tensor) -> State:
+        return {
+            name: t.to(outputs.dtype) if t.dtype == torch.float32 else t for name, t in self.state.items()
+        }
+
     def _spread(self, outputs: Tensor) -> Tensor | None:
-        spreads = []
+        spreads, stacked = [], self._state_like(outputs)
         for member, own in enumerate(outputs):
-            state = {name: tensor[member] for name, tensor in self.state.items()}
+            state = {name: tensor[member] for name, tensor in stacked.items()}
             if (spread := self.recipe.spread(own, state)) is None:
                 return None
             spreads.append(spread.double() * state.get(SCALE, 1))

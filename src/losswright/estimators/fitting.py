@@ -41,7 +41,7 @@ class Trial:
     candidates: Sequence[Setting]
     weights_seed: int
     order_seed: int
-    keep: bool = True  # the network itself, not only its scores
+    keep: bool = True  # the network itself, not only its scores and forecast
     y: np.ndarray | None = None  # labels to train and choose by, in place of the sample's
 
 
@@ -50,7 +50,7 @@ class Fitted:
     """What came of a trial, as plain data that loads without pickle. A reference fills in the first two."""
 
     scores: dict[str, float]  # on the test rows whose labels are believed
-    forecast: Tensor | None  # (classes or 1, test rows)
+    forecast: Tensor  # (classes or 1, test rows)
     setting: dict[str, float] = field(default_factory=dict)
     epoch: int = 0
     curve: list[float] = field(default_factory=list)  # the hold-out's score after each epoch
@@ -113,14 +113,15 @@ def fit_stack(
         kept: dict[str, Any] = {}
         if trial.keep:  # as copies, since a view would take the whole stack's memory along to the caller
             kept = {
-                "forecast": forecasts[n, :, : len(tests[n])].clone(),
                 "weights": {name: tensor[n].clone() for name, tensor in weights.items()},
                 "state": {name: tensor[n].clone() for name, tensor in state.items()},
                 "scaler": scaler and scaler.to_dict(),
             }
             if "watched" in trained.history:
                 kept["watched"] = trained.history["watched"][best[n], : len(outcome.curve)].cpu().clone()
-        fitted.append(replace(outcome, scores=test_scores[n], **kept))
+        fitted.append(
+            replace(outcome, scores=test_scores[n], forecast=forecasts[n, :, : len(tests[n])].clone(), **kept)
+        )
     return fitted
 
 
@@ -142,7 +143,10 @@ def best_candidates(
                 f"Every {recipe.name} network of a split diverged in its first epoch. Lower --learning-rates."
             )
         choice = dict(trial.candidates[own.index(best)]), epochs[best], curves[best][: lasts[best]]
-        yield best, Fitted({}, None, *choice, sum(diverged[member] for member in own), trained.cut_short)
+        yield (
+            best,
+            Fitted({}, torch.empty(0), *choice, sum(diverged[member] for member in own), trained.cut_short),
+        )
 
 
 def score_tests(

@@ -20,6 +20,7 @@ from losswright.metrics import find_metric
 from losswright.options import TrainingOptions
 from losswright.recipes import BUILT_IN, Recipe
 from losswright.tables import Encoder, Scaler, Target, as_frame
+from losswright.tables.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Model:
         description = {
             "kind": "predictor",
             "loss": recipe.name,
+            "built_in": type(recipe).name if recipe.identity else None,
             "plain_outputs": plain,
             "metric": ensemble.readout.metric.name,
             "network": shape,
@@ -81,11 +83,12 @@ class Model:
     ) -> "Model":
         """The model that a file describes. Code is never stored, so the user's own must be given again."""
         target, name = Target.from_dict(description["target"]), description["loss"]
-        if loss is None and name not in BUILT_IN and not description["plain_outputs"]:
+        if loss is None and not (description["built_in"] or description["plain_outputs"]):
             raise InputError(
                 f"This model's own recipe, {name}, decodes it: use load_model(path, loss=recipe)."
             )
-        recipe = loss or (Recipe(name=name) if description["plain_outputs"] else BUILT_IN[name]())
+        kind = BUILT_IN.get(description["built_in"], Recipe)
+        recipe = loss or (kind() if kind.name == name else kind(name=name))
         readout = Readout(target.task, target.values, find_metric(description["metric"], target.task))
         scalers = tuple(scaler and Scaler.from_dict(scaler) for scaler in description["scalers"])
         network = _network(description["network"], groups, backbone)
@@ -101,10 +104,20 @@ class Model:
 def named_like(X: Any, columns: tuple[str, ...]) -> pd.DataFrame:
     """``X`` as a frame. If it or the training table had no column names, columns are matched by position."""
     frame = as_frame(X)
-    unnamed = [_is_numbered(tuple(frame.columns)), _is_numbered(columns)]
-    if sum(unnamed) == 1 and frame.shape[1] == len(columns) and set(frame.columns) != set(columns):
+    names = tuple(frame.columns)
+    unnamed = is_array(frame) or (_is_numbered(columns) and _is_numbered(names, start=0))
+    if unnamed and len(names) != len(columns):
+        raise InputError(
+            f"The table has {len(names)} unnamed columns, but the model was given {len(columns)}."
+        )
+    if unnamed or (_is_numbered(columns) and len(names) == len(columns) and not set(names) & set(columns)):
         frame.columns = list(columns)
     return frame
+
+
+def is_array(frame: pd.DataFrame) -> bool:
+    """Whether the columns have only their positions, which no reading of a file has matched to names."""
+    return _is_numbered(tuple(frame.columns)) and not Layout.of(frame).forms
 
 
 def predicted_labels(target: Target, readout: Readout, prediction: Prediction) -> np.ndarray:
@@ -126,8 +139,8 @@ def prediction_table(target: Target, readout: Readout, prediction: Prediction) -
     return pd.DataFrame(columns)
 
 
-def _is_numbered(names: tuple[str, ...]) -> bool:
-    return names == tuple(str(number + 1) for number in range(len(names)))
+def _is_numbered(names: tuple[str, ...], start: int = 1) -> bool:
+    return names == tuple(str(number + start) for number in range(len(names)))
 
 
 def _network(shape: dict[str, Any], groups: Groups, backbone: Callable[[], nn.Module] | None) -> Network:

@@ -99,7 +99,10 @@ class _Neural(BaseEstimator, SupervisedOptions):
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         if model.target.labels:
-            self.classes_ = model.target.decode(np.arange(len(model.target.labels)))
+            # Sorted even where the levels have another order: scikit-learn's scorers rely on it.
+            levels = model.target.decode(np.arange(len(model.target.labels)))
+            self._sorted = np.argsort(levels if levels.dtype.kind != "O" else levels.astype(str))
+            self.classes_ = levels[self._sorted]
         return self
 
     def _predict(self, X: Any) -> Prediction:
@@ -110,7 +113,7 @@ class _Neural(BaseEstimator, SupervisedOptions):
 class _Classes(ClassifierMixin, _Neural):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, one column for each of ``classes_``."""
-        return self._predict(X).forecast[0].T.numpy()
+        return self._predict(X).forecast[0].T.numpy()[:, self._sorted]
 
 
 class NeuralClassifier(_Classes):
@@ -124,6 +127,10 @@ class NeuralClassifier(_Classes):
     _task = "classification"
 
     def _target(self, y: Any) -> tuple[Target, np.ndarray]:
+        if gaps := pd.isna(np.asarray(y, dtype=object)).sum():
+            raise InputError(
+                f"Input y contains NaN or another missing label, {gaps} times. Leave those rows out."
+            )
         name, y = (
             _name(y),
             check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"),

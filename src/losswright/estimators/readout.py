@@ -46,6 +46,10 @@ class Readout:
             return {SHARPNESS: torch.ones(()), SHARES: torch.from_numpy(shares.astype(np.float32))}
         return {CENTRE: torch.tensor(y.mean()), SCALE: torch.tensor(y.std() or np.float64(1))}
 
+    def start_alone(self, y: np.ndarray) -> State:
+        """The same for a stack of one."""
+        return {name: tensor[None] for name, tensor in self.start(y).items()}
+
     def scores(self, recipe: Recipe, outputs: Tensor, state: State) -> Tensor:
         """The forecast before calibration."""
         if not self.levels:

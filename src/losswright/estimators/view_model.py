@@ -12,7 +12,7 @@ import torch
 
 from losswright.engine import Weights, infer, one_thread
 from losswright.errors import InputError
-from losswright.estimators.model import named_like
+from losswright.estimators.model import is_array, named_like
 from losswright.estimators.model_file import Groups, write_model
 from losswright.estimators.view_fitting import ViewSetup
 from losswright.losses.linear_cca import CCAProjection
@@ -89,6 +89,7 @@ class ViewModel:
     scaler: dict[str, list[float]]
     weights: Weights
     projection: State
+    columns: tuple[str, ...] = ()  # of the one table that held all views, if there was one
 
     def embed(self, view: int, X: Any) -> np.ndarray:
         """One view's raw rows in the shared space, ``(rows, components)``."""
@@ -96,9 +97,12 @@ class ViewModel:
         scaler = Scaler.from_dict(
             {key: values[start : start + own.encoder.width] for key, values in self.scaler.items()}
         )
-        inputs = torch.from_numpy(
-            scaler.transform(own.encoder.transform(named_like(X, own.columns)))
-        ).double()
+        frame = (
+            X
+            if self.columns and set(own.columns) < set(getattr(X, "columns", ()))
+            else named_like(X, own.columns)
+        )
+        inputs = torch.from_numpy(scaler.transform(own.encoder.transform(frame))).double()
         weights = {name: weight[None].double() for name, weight in self.weights.items()}
         with one_thread():
             outputs = infer(self.setup.network.towers[view], weights, inputs, torch.arange(len(inputs))[None])
@@ -117,6 +121,12 @@ class ViewModel:
         held = {fold(column) for column in frame.columns}
         needs = [{fold(column.name) for column in view.encoder.columns} for view in self.views]
         found = [view for view, need in enumerate(needs) if need <= held]
+        if is_array(frame) and not self.columns:
+            found = [n for n, view in enumerate(self.views) if len(view.columns) == len(held)]
+            needs = [held] * len(needs)
+            if not found:
+                widths = ", ".join(str(len(view.columns)) for view in self.views)
+                raise InputError(f"The matrix has {len(held)} columns, but the views have {widths}.")
         if not found:
             lacking = min((need - held for need in needs), key=len)
             raise InputError(f"The table holds no whole view. The nearest lacks {listed(sorted(lacking))}.")
@@ -133,6 +143,7 @@ class ViewModel:
         """Write the model file."""
         views = [{"name": v.name, "columns": v.columns, "encoder": v.encoder.to_dict()} for v in self.views]
         description = {"kind": "views", "views": views, "setup": asdict(self.setup), "scaler": self.scaler}
+        description["columns"] = self.columns
         write_model(path, description, {"weights": self.weights, "projection": self.projection})
 
     @staticmethod
@@ -144,4 +155,11 @@ class ViewModel:
         ]
         setup = ViewSetup(**description["setup"])
         setup = replace(setup, options=TrainingOptions(**description["setup"]["options"]))
-        return ViewModel(views, setup, description["scaler"], groups["weights"], groups["projection"])
+        return ViewModel(
+            views,
+            setup,
+            description["scaler"],
+            groups["weights"],
+            groups["projection"],
+            tuple(description["columns"]),
+        )

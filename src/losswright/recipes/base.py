@@ -117,7 +117,7 @@ class Recipe:
         return {}
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        """The batch's loss, one number. Update state in place, with ``state[name].copy_(...)``."""
+        """The batch's loss, one number. To move on, assign to the entries of ``state`` that exist."""
         raise NotImplementedError("A recipe must define loss(self, batch, state).")
 
     def logits(self, outputs: Tensor, state: State) -> Tensor:

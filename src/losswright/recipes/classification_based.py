@@ -46,10 +46,9 @@ class CB2(_ClassificationBased):
         return {"step": torch.tensor(0), "total_steps": torch.tensor(self._total_steps(problem))}
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        loss, step = cb2_loss(
+        loss, state["step"] = cb2_loss(
             batch.outputs, batch.target, state["step"], state["total_steps"], space=self.space
         )
-        state["step"].copy_(step)
         return loss
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:

@@ -50,8 +50,7 @@ class LAP(Recipe):
             warmup_iters=self.warmup_iters,
             discrete_amount=state["discrete_amount"],
         )
-        for name, tensor in moved._asdict().items():
-            state[name].copy_(tensor)
+        state.update(moved._asdict())
         return (weights * row_baseline(batch)).mean()
 
     def watch(self, state: State) -> Tensor:

@@ -87,11 +87,11 @@ class ViewPlan:
         return fitted
 
     def conclude(
-        self, fitted: dict[str, list[Fitted]], frames: Sequence[Any], command: str
+        self, fitted: dict[str, list[Fitted]], frames: Sequence[Any], columns: tuple[str, ...], command: str
     ) -> tuple[Results, ViewModel]:
         """The results, and the Deep CCA model of all rows."""
         *deep, final = fitted["deep-cca"]
-        model = ViewModel(self.views, self.setup, final.scaler or {}, final.weights, final.state)
+        model = ViewModel(self.views, self.setup, final.scaler or {}, final.weights, final.state, columns)
         embedded = {
             name: [np.asarray(one.forecast) for one in own[: len(deep)]] for name, own in fitted.items()
         }
@@ -152,7 +152,6 @@ class ViewPlan:
     def _snippet(self, recommended: str, fitted: dict[str, list[Fitted]]) -> str:
         setup, last = self.setup, fitted[recommended][-1]
         if recommended == "linear-cca":
-            assert last.forecast is not None
             return linear_snippet(setup.widths, last.forecast.shape[2], last.setting["ridge"])
         return views_snippet(
             setup.widths, setup.components, setup.options, last.setting["learning_rate"], last.epoch

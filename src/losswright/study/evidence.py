@@ -1,11 +1,12 @@
 """From the models' scores and forecasts to what the statistics need."""
 
 import numpy as np
+import pandas as pd
 import torch
 
 from losswright.errors import InputError
 from losswright.estimators.fitting import Fitted
-from losswright.metrics import Labels, Scored
+from losswright.metrics import Scored
 from losswright.study.plan import Plan
 from losswright.study.statistics import Evidence
 
@@ -13,10 +14,12 @@ _RESAMPLES = 2000
 _NUMBERS_AT_ONCE = 2**22
 
 
-def gather_evidence(plan: Plan, fitted: dict[str, list[Fitted]]) -> tuple[Evidence, list[str]]:
+def gather_evidence(
+    plan: Plan, fitted: dict[str, list[Fitted]], tables: dict[str, pd.DataFrame]
+) -> tuple[Evidence, list[str]]:
     """Paired scores, and notes. A split that gives any model no score counts for none."""
     metric = plan.setup.readout.metric
-    scores = np.array([[one.scores[metric.name] for one in own] for own in fitted.values()])
+    scores = np.array([table[metric.name] for table in tables.values()])
     usable = np.flatnonzero(np.isfinite(scores).all(0))
     notes = []
     if lost := scores.shape[1] - len(usable):
@@ -29,7 +32,7 @@ def gather_evidence(plan: Plan, fitted: dict[str, list[Fitted]]) -> tuple[Eviden
         return Evidence(
             dict(zip(fitted, scores[:, usable], strict=True)), float(ratio), metric.sign, metric.bounds
         ), notes
-    if not len(usable) or usable[0] >= plan.splits.first_repeat:
+    if not len(usable):
         raise InputError(f"The test folds are too small or too alike for {metric.name}. Use fewer --folds.")
     notes.append(
         "With one split, intervals come from resampling its test rows, and ignore the training's luck."
@@ -43,11 +46,9 @@ def _bootstrap(plan: Plan, fitted: dict[str, Fitted], number: int) -> Evidence:
     units = np.unique(test if plan.dealer.units is None else plan.dealer.units[test], return_inverse=True)[1]
     if (count := units.max() + 1) < 2:
         raise InputError("One split with one test row or group says nothing about chance. Use more --folds.")
-    state = {name: tensor[None] for name, tensor in readout.start(sample.y[train]).items()}
+    state = readout.start_alone(sample.y[train])
     truth = readout.labels(torch.from_numpy(sample.y[test])[None])
-    forecasts = {
-        name: one.forecast[None].double() for name, one in fitted.items() if one.forecast is not None
-    }
+    forecasts = {name: one.forecast[None].double() for name, one in fitted.items()}
     guesses = {name: readout.decode(forecast, state) for name, forecast in forecasts.items()}
     scores = {name: [np.array([one.scores[readout.metric.name]])] for name, one in fitted.items()}
 
@@ -57,10 +58,7 @@ def _bootstrap(plan: Plan, fitted: dict[str, Fitted], number: int) -> Evidence:
         draws = random.multinomial(count, np.full(count, 1 / count), size)
         weights = torch.from_numpy(draws[:, units] * sample.scored[test]).double()
         for name, forecast in forecasts.items():
-            true, guess = (
-                Labels(*(part.expand(size, -1) for part in each)) for each in (truth, guesses[name])
-            )
-            scored = Scored(true, guess, forecast.expand(size, -1, -1), weights)
+            scored = Scored(truth, guesses[name], forecast, weights).under_each_weighting()
             scores[name].append(readout.metric.score(scored).numpy())
     table = np.array([np.concatenate(parts) for parts in scores.values()])
     return Evidence(

@@ -20,6 +20,8 @@ from losswright.estimators.fitting import Fitted
 from losswright.files import write_atomically
 from losswright.options import INCIDENTAL
 
+_MARK = ".study"
+
 
 class FirstFree(str):
     """A folder name that gains a number, ``name-2`` and so on, while another study has it."""
@@ -35,11 +37,16 @@ def settings_that_matter(options: Any) -> str:
     return repr({name: value for name, value in vars(options).items() if name not in INCIDENTAL})
 
 
+def owner_of(folder: Path) -> str | None:
+    """The fingerprint of the study that has this folder."""
+    return (folder / _MARK).read_text() if (folder / _MARK).exists() else None
+
+
 class Folder:
     """Where the study with this fingerprint keeps its finished stacks, and then the ``files`` of its result."""
 
     def __init__(self, name: str | os.PathLike[str], identity: str, files: Sequence[str]) -> None:
-        self.path, self._identity, self._files = Path(name), identity, files
+        self.path, self.identity, self._files = Path(name), identity, files
         numbers = count(2)
         try:
             while taken := self._taken_by():
@@ -75,8 +82,8 @@ class Folder:
         """Mark the folder as this study's. A run that fails before its first result leaves it free."""
         if taken := self._taken_by():
             raise InputError(f"{self.path} now {taken}. Choose another --out.")
-        if not (self.path / ".study").exists():
-            write_atomically(self.path / ".study", self._identity)
+        if owner_of(self.path) is None:
+            write_atomically(self.path / _MARK, self.identity)
 
     def forget_stacks(self) -> None:
         shutil.rmtree(self._stacks, ignore_errors=True)
@@ -84,8 +91,8 @@ class Folder:
     def _taken_by(self) -> str | None:
         if self.path.exists() and not self.path.is_dir():
             return "is a file, not a folder"
-        if (mark := self.path / ".study").exists():
-            same = mark.read_text() == self._identity
+        if (owner := owner_of(self.path)) is not None:
+            same = owner == self.identity
             return None if same else "holds another study, with other data, settings or versions"
         return next((f"already holds a {name}" for name in self._files if (self.path / name).exists()), None)
 

@@ -1,6 +1,6 @@
 """Everything that is settled before the first network trains."""
 
-import time
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,8 @@ import numpy as np
 from torch import nn
 
 from losswright.engine import step_seconds
-from losswright.estimators.duplicates import related_rows
+from losswright.errors import InputError
+from losswright.estimators.duplicates import Related, related_rows
 from losswright.estimators.fitting import Trial, fit_stack, seeds, trials_a_stack
 from losswright.estimators.partition import Dealer
 from losswright.estimators.readout import Readout
@@ -58,9 +59,11 @@ class Plan:
         recipes = choose_recipes(options.losses, task, dataset.sources is not None)
         trusted = trusted_sources(dataset.source_names, options.trusted)
         sample = Sample(features, y, dataset.sources, trusted, is_table=dataset.encoder is not None)
-        units, repeats = related_rows(features, dataset.encoder, dataset.groups)
+        if taken := [recipe.name for recipe in recipes if recipe.name in REFERENCES]:
+            raise InputError(f"{taken[0]} is the name of a reference. Give your loss another.")
+        units, repeats = _related(dataset, features)
         dealer = Dealer.of(y, sample.scored, units, dataset.time)
-        splits = make_splits(dealer, options, cv, y, dataset.groups)
+        splits = make_splits(dealer, options, cv, dataset)
         setup = Setup.of(options, readout, sample, splits.splits, backbone)
         setup.network(recipes[0], features).initial([0])  # so that a faulty backbone is named before training
 
@@ -83,7 +86,7 @@ class Plan:
         names = data.target.to_dict(), data.encoder and data.encoder.to_dict(), data.source_names, data.rows
         return fingerprint(self.sample, self.splits, settings, names, more)
 
-    def tasks(self) -> list[Task]:
+    def tasks(self, deadline: float = math.inf) -> list[Task]:
         """Every model on every split. Which networks share a stack never depends on the number of workers."""
         if self.options.time_limit is None:
             return self._tasks_for(range(len(self.splits.splits)))
@@ -92,7 +95,6 @@ class Plan:
         ends = [*(end for end in (2, 5, *range(10, count, 10)) if end < count), count]
         first, *later = (self._tasks_for(range(*block)) for block in pairwise([0, *ends]))
         allowance = limit * min(1, worker_count(self.options) / len(first))
-        deadline = time.time() + limit
         return [
             *(replace(task, allowance=allowance) for task in first),
             *(replace(task, deadline=deadline) for block in later for task in block),
@@ -131,6 +133,14 @@ class Plan:
             for start, part in even_parts(trials(()), size):
                 tasks.append(Task(f"{name}-{numbers.start}-{start}", name, fit, part, seconds * len(part)))
         return tasks
+
+
+def _related(dataset: Dataset, features: np.ndarray) -> Related:
+    if dataset.time is None:
+        return related_rows(features, dataset.encoder, dataset.groups)
+    # A row that recurs later is no leak: the past will be at hand when the model is used, too.
+    note = "With both --time and --group, a split trains on no earlier row of the groups that it tests."
+    return Related(dataset.groups, None if dataset.groups is None else note)
 
 
 def _imbalance(sample: Sample, readout: Readout) -> str | None:

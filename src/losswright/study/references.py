@@ -42,7 +42,7 @@ def fit_reference(
         for trial in trials:
             train, holdout, test = trial.split
             y = readout.tamed(sample.y, train)
-            state = {key: value[None] for key, value in readout.start(y[train]).items()}
+            state = readout.start_alone(y[train])
             if name == "dummy":
                 forecast = _constant(readout, y[train], state).expand(1, -1, len(test))
             else:
@@ -52,7 +52,7 @@ def fit_reference(
                 readout.calibrate(on_holdout, truth, torch.ones(1, len(holdout)), state, rounds=16)
                 forecast = readout.forecast(on_test, state)
             (test_scores,) = score_tests(sample, readout, forecast, state, [test])
-            fitted.append(Fitted(test_scores, forecast[0] if trial.keep else None))
+            fitted.append(Fitted(test_scores, forecast[0].clone()))
     return fitted
 
 
@@ -73,7 +73,8 @@ def _scores(
     classify = readout.task == "classification"
     levels = np.array(readout.levels)
     target = levels[y] if readout.task == "ordinal" else y
-    inputs = Scaler.fit(features[train]).transform(features)
+    offset = 0 if classify else target[train].mean()  # scikit-learn would round large targets to float32
+    target, inputs = target - offset, Scaler.fit(features[train]).transform(features)
     model: Any
     if name == "linear":
         model = (LogisticRegression(max_iter=200) if classify else Ridge()).fit(inputs[train], target[train])
@@ -88,7 +89,7 @@ def _scores(
         probabilities = np.zeros((len(levels), len(asked)))
         probabilities[model.classes_] = model.predict_proba(asked).T
         return torch.from_numpy(np.log(probabilities + 1e-9)).float()[None]
-    values = model.predict(asked).astype(np.float64)[None]
+    values = model.predict(asked).astype(np.float64)[None] + offset
     if readout.task == "regression":
         return torch.from_numpy(values)[None]
     return torch.from_numpy(-(((levels[:, None] - values) / levels.std()) ** 2)).float()[None]

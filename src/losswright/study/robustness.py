@@ -128,7 +128,7 @@ class Robustness:
         folds = len(self.splits)
         networks = {run: fitted[n * folds : (n + 1) * folds] for n, run in enumerate(self.runs)}
         for run, own in networks.items():
-            yield self._scored(run, own, [one.forecast for one in own if one.forecast is not None])
+            yield self._scored(run, own, [one.forecast for one in own])
         if self.plan.sample.features.dtype.kind != "f":
             return
         # Noisy inputs need no training: the networks of the first axis meet them at test time.

@@ -1,6 +1,8 @@
 """Training a plan's models, and keeping only what all of them finished."""
 
-from dataclasses import dataclass, field
+import math
+import time
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from losswright.errors import InputError
@@ -9,7 +11,7 @@ from losswright.progress import Progress
 from losswright.study import robustness
 from losswright.study.folder import Folder
 from losswright.study.plan import Plan
-from losswright.study.workers import Outcome, Task, runner
+from losswright.study.workers import Outcome, Runner, Task, runner
 from losswright.tables.phrases import counted
 
 
@@ -27,7 +29,9 @@ class Findings:
 
 def run(plan: Plan, folder: Folder | None, progress: Progress) -> Findings:
     """Train everything that the plan names."""
-    tasks, options = plan.tasks(), plan.options
+    options = plan.options
+    deadline = math.inf if options.time_limit is None else time.time() + options.time_limit
+    tasks = plan.tasks(deadline)
     networks, seconds = sum(task.networks for task in tasks), sum(task.seconds for task in tasks)
     more = robustness.network_count(plan) if options.robustness else 0
     progress.note(
@@ -37,13 +41,26 @@ def run(plan: Plan, folder: Folder | None, progress: Progress) -> Findings:
         + "."
     )
     with runner(plan.sample, options, seconds * (1 + more / networks), folder, progress) as run_tasks:
-        findings = _collect(plan, tasks, run_tasks(tasks))
+        findings = _collect(plan, tasks, _run_in_time(tasks, deadline, run_tasks))
         if options.robustness:
             study = robustness.Robustness(plan, findings.fitted, findings.splits)
-            outcomes = run_tasks(study.tasks(min(task.deadline for task in tasks)))
+            outcomes = run_tasks(study.tasks(deadline))
             findings.robustness, findings.robustness_curves, notes = study.summarise(outcomes)
             findings.notes += notes
     return findings
+
+
+def _run_in_time(tasks: list[Task], deadline: float, run_tasks: Runner) -> list[Outcome]:
+    """Stacks that outran their share of a time limit are trained anew, in full, if the others left time."""
+    shared = [task for task in tasks if task.allowance < math.inf]
+    outcomes = run_tasks(shared) if shared else []
+    cut = [n for n, outcome in enumerate(outcomes) if isinstance(outcome, list) and outcome[0].cut_short]
+    later = run_tasks(
+        [*(replace(tasks[n], allowance=math.inf, deadline=deadline) for n in cut), *tasks[len(shared) :]]
+    )
+    for number, outcome in zip(cut, later, strict=False):
+        outcomes[number] = outcome or outcomes[number]
+    return outcomes + later[len(cut) :]
 
 
 def _collect(plan: Plan, tasks: list[Task], outcomes: list[Outcome]) -> Findings:

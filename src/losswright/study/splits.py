@@ -9,6 +9,7 @@ import numpy as np
 from losswright.errors import InputError
 from losswright.estimators.partition import Dealer, Split
 from losswright.options import CompareOptions
+from losswright.tables import Dataset
 
 _ROWS_FOR_TEN_FOLDS = 10_000
 _ROWS_FOR_REPEATS = 2_000
@@ -31,14 +32,14 @@ class Splits:
         return self.repeats.count(0)
 
 
-def make_splits(dealer: Dealer, options: CompareOptions, cv: Any, y: np.ndarray, groups: Any) -> Splits:
+def make_splits(dealer: Dealer, options: CompareOptions, cv: Any, dataset: Dataset) -> Splits:
     """Repeated stratified folds; forward ones where rows have times; or the user's own."""
-    rows = len(y)
+    rows = len(dataset.y)
     folds = options.folds or (10 if rows <= _ROWS_FOR_TEN_FOLDS and dealer.time is None else 5)
-    if isinstance(cv, int):
-        folds, cv = cv, None
+    if isinstance(cv, int | np.integer) and cv > 1:
+        folds, cv = int(cv), None
     if cv is not None:
-        outer, description = _own(cv, y, groups), f"the splits of {type(cv).__name__}"
+        outer, description = _own(cv, dataset), f"the splits of {type(cv).__name__}"
     elif dealer.time is not None:
         if (options.repeats or 1) > 1:
             raise InputError("Splits in time order cannot be repeated. Drop --repeats, or raise --folds.")
@@ -102,11 +103,16 @@ def _forward(dealer: Dealer, folds: int) -> list[Parts]:
     return outer
 
 
-def _own(cv: Any, y: np.ndarray, groups: Any) -> list[Parts]:
+def _own(cv: Any, dataset: Dataset) -> list[Parts]:
+    y, groups, place = dataset.y, dataset.groups, np.arange(len(dataset.y))
+    if not hasattr(cv, "split") or hasattr(cv, "test_fold"):
+        # These splits were made beforehand, so they count the rows without a label too.
+        place = np.full(dataset.total, -1)
+        place[dataset.rows] = np.arange(len(y))
     try:
         given = cv.split(np.zeros((len(y), 1)), y, groups) if hasattr(cv, "split") else cv
-        everyone = np.arange(len(y))
-        outer = [(everyone[train], everyone[test]) for train, test in given]
+        placed = [(place[train], place[test]) for train, test in given]
+        outer = [(train[train >= 0], test[test >= 0]) for train, test in placed]
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"cv must be a scikit-learn splitter or (train, test) pairs: {error}") from error
     for train, test in outer:

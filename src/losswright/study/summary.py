@@ -18,6 +18,7 @@ from losswright.recipes.snippet import snippet
 from losswright.study import details
 from losswright.study.evidence import gather_evidence
 from losswright.study.plan import Plan
+from losswright.study.pooling import split_scores
 from losswright.study.results import FORMAT, Results, plain, versions
 from losswright.study.run import Findings
 from losswright.study.verdict import decide
@@ -43,7 +44,8 @@ def conclude(
     dataset, setup, fitted = plan.dataset, plan.setup, findings.fitted
     recipes = {recipe.name: recipe for recipe in plan.recipes if recipe.name in fitted}
     references = [name for name in plan.references if name in fitted]
-    evidence, notes = gather_evidence(plan, fitted)
+    scores, pooling_notes = split_scores(plan, fitted)
+    evidence, notes = gather_evidence(plan, fitted, scores)
     verdict = decide(evidence, list(recipes), references, setup.readout.metric)
 
     folds = min(findings.splits, plan.splits.first_repeat)
@@ -51,7 +53,7 @@ def conclude(
         name: Ensemble.of(fitted[name][:folds], plan.sample, setup, recipes[name]) for name in recipes
     }
     for result in verdict.results:
-        result |= _training(fitted[result["loss"]])
+        result |= _training(fitted[result["loss"]]) | {"metrics": scores[result["loss"]].mean().to_dict()}
         if test is not None:
             result["test"] = _test_score(ensembles[result["loss"]], test)
     best = next(result for result in verdict.results if result["loss"] == verdict.recommended)
@@ -63,6 +65,9 @@ def conclude(
     encoder, untrusted = dataset.encoder, dataset.sources is not None and not any(plan.sample.trusted)
     levels = {name: evidence.level(name) for name in references}
     inputs = plan.sample.features[0].size
+    code = snippet(
+        recipes[best["loss"]], setup.problem, best["setting"], setup.options, inputs, best["epoch"]
+    )
     summary = {
         "format": FORMAT,
         "kind": "compare",
@@ -85,10 +90,8 @@ def conclude(
         **diagnostics,
         **({"robustness": findings.robustness} if plan.options.robustness else {}),
         "splits": {"count": findings.splits, "description": plan.splits.description},
-        "notes": [*plan.notes, *findings.notes, *notes],
-        "snippet": snippet(
-            recipes[best["loss"]], setup.problem, best["setting"], setup.options, inputs, best["epoch"]
-        ),
+        "notes": [*plan.notes, *findings.notes, *pooling_notes, *notes],
+        "snippet": code and "# An MLP stands in for your backbone.\n" * bool(setup.backbone) + code,
         "settings": asdict(setup.options),
         "versions": versions(),
         "command": command,
@@ -96,7 +99,10 @@ def conclude(
     believed = plan.sample.scored[tested]
     shown = predictions[verdict.recommended]
     labels = Labels(*(part[:, torch.from_numpy(believed)] for part in shown.labels))
-    tables = {"scores": _scores(plan, fitted), "predictions": _predictions(plan, shown, tested, folds)}
+    tables = {
+        "scores": _scores(plan, fitted, scores),
+        "predictions": _predictions(plan, shown, tested, folds),
+    }
     figures = {
         "tables": list(tables),
         "losses": list(recipes),
@@ -112,20 +118,18 @@ def conclude(
 
 
 def _training(fitted: list[Fitted]) -> dict[str, Any]:
-    """The setting that won most splits, its usual best epoch, and the other metrics' means."""
+    """The setting that won most splits, and its usual best epoch."""
     ((setting, _),) = Counter(tuple(one.setting.items()) for one in fitted).most_common(1)
     epoch = round(np.median([one.epoch for one in fitted if one.setting == dict(setting)]))
-    metrics = pd.DataFrame([one.scores for one in fitted]).mean().to_dict()
     return {
         "setting": dict(setting),
         "epoch": epoch,
         "diverged": sum(o.diverged for o in fitted),
-        "metrics": metrics,
     }
 
 
 def _out_of_fold(plan: Plan, fitted: list[Fitted]) -> Prediction:
-    forecasts = [one.forecast[None].double() for one in fitted if one.forecast is not None]
+    forecasts = [one.forecast[None].double() for one in fitted]
     states = [{name: tensor[None] for name, tensor in one.state.items()} for one in fitted]
     decoded = map(plan.setup.readout.decode, forecasts, states)
     labels = Labels(*(torch.cat(parts, 1) for parts in zip(*decoded, strict=True)))
@@ -159,11 +163,11 @@ def _diagnostics(
     return tables
 
 
-def _scores(plan: Plan, fitted: dict[str, list[Fitted]]) -> pd.DataFrame:
+def _scores(plan: Plan, fitted: dict[str, list[Fitted]], scores: dict[str, pd.DataFrame]) -> pd.DataFrame:
     repeats, metric = plan.splits.repeats, plan.setup.readout.metric.name
     return pd.DataFrame(
         {"loss": name, "repeat": repeats[n] + 1, "fold": n - repeats.index(repeats[n]) + 1}
-        | {"score": one.scores[metric], **one.scores, "epoch": one.epoch or None, **one.setting}
+        | {"score": scores[name][metric][n], **one.scores, "epoch": one.epoch or None, **one.setting}
         for name, own in fitted.items()
         for n, one in enumerate(own)
     ).astype({"epoch": "Int64"})

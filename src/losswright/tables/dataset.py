@@ -33,6 +33,7 @@ class Dataset:
     groups: np.ndarray | None
     time: np.ndarray | None
     notes: tuple[str, ...]
+    total: int  # the frame's rows, with a label or not
 
 
 def prepare(
@@ -67,6 +68,10 @@ def prepare(
         if len(values) != total:
             raise InputError(f"The {role} has {counted(len(values), 'value')} for {counted(total, 'row')}.")
     named = {role: str(roles[role].name) for role in roles if _is_name(given[role])}
+    if frame is not None:
+        named |= {
+            role: name for role in roles.keys() - named for name in _copies_of(roles[role], role, frame)[:1]
+        }
     if twice := [role for role in named if role != "target" and named[role] == named.get("target")]:
         raise InputError(f"--{twice[0]} and --target both name {quoted(named['target'])}.")
 
@@ -94,7 +99,9 @@ def prepare(
     sources, source_names = _sources(kept["source"], notes) if "source" in kept else (None, ())
     groups = _groups(kept["group"], notes) if "group" in kept else None
     moments = _moments(kept["time"]) if "time" in kept else None
-    return Dataset(features, encoder, fitted, y, rows, sources, source_names, groups, moments, tuple(notes))
+    return Dataset(
+        features, encoder, fitted, y, rows, sources, source_names, groups, moments, tuple(notes), total
+    )
 
 
 def prepare_test(
@@ -131,6 +138,18 @@ def prepare_test(
         notes.append(f"Training had no label {unseen}, which {counted((y < 0).sum(), 'test row')} hold.")
     features = None if frame is None or encoder is None else encoder.transform(frame.iloc[rows])
     return features, y, notes
+
+
+def _copies_of(values: pd.Series, role: str, frame: pd.DataFrame) -> list[str]:
+    """Columns that these values were taken from. Left among the features, they would leak."""
+    by_values = role in ("source", "group")
+    names = [name for name in frame.columns if by_values or name == values.name]
+    first = values.iloc[:50].to_numpy(object)
+    head = frame[names].iloc[:50].to_numpy(object)
+    likely = [
+        name for name, own in zip(names, head.T, strict=True) if pd.Series(own).equals(pd.Series(first))
+    ]
+    return [name for name in likely if frame[name].astype(object).equals(values.astype(object))]
 
 
 def _is_name(value: Any) -> bool:
