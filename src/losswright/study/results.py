@@ -5,6 +5,7 @@ import json
 import math
 import platform
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+@cache
 def versions() -> dict[str, str]:
     """What the results depend on."""
     packages = ("losswright", "torch", "numpy", "pandas", "scikit-learn")

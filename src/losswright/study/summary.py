@@ -167,9 +167,9 @@ def _scores(plan: Plan, fitted: dict[str, list[Fitted]], scores: dict[str, pd.Da
     repeats, metric = plan.splits.repeats, plan.setup.readout.metric.name
     return pd.DataFrame(
         {"loss": name, "repeat": repeats[n] + 1, "fold": n - repeats.index(repeats[n]) + 1}
-        | {"score": scores[name][metric][n], **one.scores, "epoch": one.epoch or None, **one.setting}
+        | {"score": score, **one.scores, "epoch": one.epoch or None, **one.setting}
         for name, own in fitted.items()
-        for n, one in enumerate(own)
+        for n, (one, score) in enumerate(zip(own, scores[name][metric], strict=True))
     ).astype({"epoch": "Int64"})
 
 
