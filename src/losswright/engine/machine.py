@@ -47,6 +47,14 @@ def without_denormals() -> Iterator[None]:
         torch.set_flush_denormal(already)
 
 
+def keep_freed_memory() -> None:
+    """glibc hands a step's freed activations back to the system, and faulting them in again doubles the step.
+
+    It stops doing so for blocks below the largest one that it has yet freed, up to 32 MB.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 def stack_size(network: Network, batch_size: int, device: str) -> int:
     """The most members whose step stays in the cache; on a card, in a gigabyte of its memory."""
     weights, activations = network.cost

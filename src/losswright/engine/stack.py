@@ -12,6 +12,7 @@ from torch import Tensor
 
 from losswright.engine.batches import Batches
 from losswright.engine.gradients import LossGradients, loss_gradients
+from losswright.engine.machine import keep_freed_memory
 from losswright.engine.networks import Ends, Network, padded, take
 from losswright.engine.optimizers import SGD, AdamW
 from losswright.recipes import Recipe, State
@@ -56,6 +57,7 @@ class Stack:
         self, network: Network, recipe: Recipe, table: Table, members: Sequence[Member], schedule: Schedule
     ) -> None:
         self.network, self.recipe, self.table, self.schedule = network, recipe, table, schedule
+        keep_freed_memory()
         device = table.inputs.device
         self.ids = torch.arange(len(members), device=device)
         trained, others = network.initial([member.weights_seed for member in members])
