@@ -131,7 +131,7 @@ def test_help_loads_no_torch_and_the_losses_load_nothing_else():
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_after_ctrl_c_or_a_kill_the_same_command_goes_on(run, tmp_path, stop, status):
-    line = f"compare table.csv --target label --json {QUICK} --epochs 40 --patience 0"
+    line = f"compare table.csv --target label --json {QUICK} --epochs 150 --patience 0"
     process = subprocess.Popen(
         [sys.executable, "-m", "losswright", *line.split()],
         stderr=subprocess.PIPE,
