@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from itertools import product
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -11,6 +12,8 @@ from tests.report.studies import EVERY_KIND
 
 # A phone, a tablet, a desktop, and A4 within its margins.
 VIEWS = [("screen", 360), ("screen", 700), ("screen", 1280), ("print", 688)]
+# The page takes the reader's system font. The widest of those is the default on many Linux systems.
+FONTS = ["", "DejaVu Sans"]
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 SCROLLING_TABLES = (
     "[...document.querySelectorAll('.scroll')].filter(e => e.scrollWidth > e.clientWidth + 1).length"
@@ -47,12 +50,13 @@ def test_the_page_is_quiet_offline_and_fits(tab, tmp_path, kind):
     tab.goto(path.as_uri())
     tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert tab.locator(".verdict").is_visible()
-    for media, width in VIEWS:
+    for font, (media, width) in product(FONTS, VIEWS):
+        tab.evaluate("font => document.body.style.fontFamily = font", font)
         tab.emulate_media(media=media)
         tab.set_viewport_size({"width": width, "height": 800})
-        assert tab.evaluate(CLIPPED_LABELS) == [], (media, width)
-        assert tab.evaluate(OVERFLOW) == 0, (media, width)
+        assert tab.evaluate(CLIPPED_LABELS) == [], (font, media, width)
+        assert tab.evaluate(OVERFLOW) == 0, (font, media, width)
         # Only tables with very long headers or very many columns may scroll within their box.
-        assert kind == "awkward" or tab.evaluate(SCROLLING_TABLES) == 0, (media, width)
+        assert kind == "awkward" or tab.evaluate(SCROLLING_TABLES) == 0, (font, media, width)
     assert messages == []
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
