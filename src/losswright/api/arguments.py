@@ -4,7 +4,7 @@ import inspect
 import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import Field, fields
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -42,13 +42,8 @@ def sort_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
         if name not in specs:
             nearest = "".join(f" Did you mean {other}?" for other in get_close_matches(name, specs, 1))
             raise InputError(f"There is no option {name}.{nearest}")
-        if isinstance(specs[name].default, tuple):
-            if isinstance(value, str) and name in COMMA_LISTS:
-                value = comma_list(specs[name], value)
-            several = hasattr(value, "__iter__") and not isinstance(value, str)
-            value = () if value is None else tuple(value) if several else (value,)
         values[name] = (
-            tuple(map(_native, value)) if isinstance(specs[name].default, tuple) else _native(value)
+            _items(specs[name], value) if isinstance(specs[name].default, tuple) else _native(value)
         )
     objects = [kind(**{s.name: values[s.name] for s in fields(kind) if s.name in values}) for kind in kinds]
     for options in objects:
@@ -96,6 +91,12 @@ def _is_plain(value: Any) -> bool:
         if isinstance(value, tuple)
         else isinstance(value, str | int | float | None)
     )
+
+
+def _items(spec: Field[Any], value: Any) -> tuple[Any, ...]:
+    if isinstance(value, str):
+        return comma_list(spec, value) if spec.name in COMMA_LISTS else (_native(value),)
+    return tuple(map(_native, () if value is None else value if hasattr(value, "__iter__") else [value]))
 
 
 def _native(value: Any) -> Any:

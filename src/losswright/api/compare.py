@@ -117,7 +117,8 @@ def _input_columns(frame: pd.DataFrame | None, dataset: Dataset) -> tuple[str, .
         return ()
     if is_array(frame):
         return tuple(name for name in frame.columns if name != dataset.encoder.layout.target)
-    return tuple(name for name in frame.columns if name in dataset.encoder.spans | dataset.encoder.dropped)
+    possible = {*dataset.encoder.spans, *dataset.encoder.dropped}
+    return tuple(name for name in frame.columns if name in possible)
 
 
 def _column_names(name: Any, frame: pd.DataFrame | None) -> list[Any]:

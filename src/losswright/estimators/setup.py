@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -28,7 +29,7 @@ class Sample:
     trusted: tuple[bool, ...] = ()  # one a source
     is_table: bool = True
 
-    @property
+    @cached_property
     def scored(self) -> np.ndarray:
         """Whose labels are believed: the trusted sources' rows, or all if none is named."""
         return np.array(self.trusted)[self.sources] if any(self.trusted) else np.ones(len(self.y), dtype=bool)

@@ -97,11 +97,8 @@ class ViewModel:
         scaler = Scaler.from_dict(
             {key: values[start : start + own.encoder.width] for key, values in self.scaler.items()}
         )
-        frame = (
-            X
-            if self.columns and set(own.columns) < set(getattr(X, "columns", ()))
-            else named_like(X, own.columns)
-        )
+        is_whole_table = self.columns and set(own.columns) < set(getattr(X, "columns", ()))
+        frame = X if is_whole_table else named_like(X, own.columns)
         inputs = torch.from_numpy(scaler.transform(own.encoder.transform(frame))).double()
         weights = {name: weight[None].double() for name, weight in self.weights.items()}
         with one_thread():
@@ -142,8 +139,13 @@ class ViewModel:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file."""
         views = [{"name": v.name, "columns": v.columns, "encoder": v.encoder.to_dict()} for v in self.views]
-        description = {"kind": "views", "views": views, "setup": asdict(self.setup), "scaler": self.scaler}
-        description["columns"] = self.columns
+        description = {
+            "kind": "views",
+            "views": views,
+            "setup": asdict(self.setup),
+            "scaler": self.scaler,
+            "columns": self.columns,
+        }
         write_model(path, description, {"weights": self.weights, "projection": self.projection})
 
     @staticmethod

@@ -22,6 +22,7 @@ from losswright.losses._conventions import (
     require,
     require_classes,
 )
+from losswright.losses._ranks import joins_ranks
 
 Space = Literal["logits", "sigmoid"]
 
@@ -245,7 +246,7 @@ class CB3Loss(nn.Module):
         )
         loss, moves, index = _cb3_rule(input, target, index, self.leads, **options)
         if is_learning(self):
-            if self.distributed and dist.is_available() and dist.is_initialized():
+            if joins_ranks(self, self.distributed):
                 index, moves = _from_all_ranks(index, moves)
             self.leads.scatter_add_(0, *_averaged(index, moves))
         return loss

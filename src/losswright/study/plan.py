@@ -67,7 +67,7 @@ class Plan:
         setup = Setup.of(options, readout, sample, splits.splits, backbone)
         setup.network(recipes[0], features).initial([0])  # so that a faulty backbone is named before training
 
-        if any(len(dealer.apart(split.test, split.train)) < len(split.test) for split in splits.splits):
+        if cv is not None and any(len(dealer.apart(s.test, s.train)) < len(s.test) for s in splits.splits):
             repeats = (
                 "Rows with identical features lie on both sides of cv's splits, which flatters the scores."
             )

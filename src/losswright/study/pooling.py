@@ -5,12 +5,14 @@ a repeat's rows are scored together, and each fold gets its jackknife pseudo-val
 what that fold does to it, scaled up to a fold's worth. For a plain mean over rows this is the fold's own score.
 """
 
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
 import torch
 
+from losswright.estimators.ensemble import Prediction
 from losswright.estimators.fitting import Fitted
 from losswright.metrics import Labels, Metric, Scored, metrics_for
 from losswright.study.plan import Plan
@@ -40,23 +42,28 @@ def split_scores(plan: Plan, fitted: dict[str, list[Fitted]]) -> tuple[dict[str,
     return tables, [note] if repeats and readout.metric in metrics else []
 
 
+def out_of_fold(plan: Plan, fitted: list[Fitted], numbers: Sequence[int]) -> Prediction:
+    """One model's predictions for the test rows of those splits, each decoded by its own training part."""
+    readout, splits = plan.setup.readout, plan.splits.splits
+    forecasts = [fitted[number].forecast[None].double() for number in numbers]
+    states = [readout.start_alone(plan.sample.y[splits[number].train]) for number in numbers]
+    decoded = map(readout.decode, forecasts, states)
+    labels = Labels(*(torch.cat(parts, 1) for parts in zip(*decoded, strict=True)))
+    return Prediction(torch.cat(forecasts, 2), labels, None)
+
+
 def _pseudo_values(plan: Plan, numbers: list[int], fitted: list[Fitted], metrics: list[Metric]) -> np.ndarray:
     sample, readout, folds = plan.sample, plan.setup.readout, len(numbers)
     splits = [plan.splits.splits[number] for number in numbers]
-    guesses = [
-        readout.decode(fitted[number].forecast[None].double(), readout.start_alone(sample.y[split.train]))
-        for number, split in zip(numbers, splits, strict=True)
-    ]
     rows = np.concatenate([split.test for split in splits])
     fold = np.repeat(np.arange(folds), [len(split.test) for split in splits])
     truth = readout.labels(torch.from_numpy(sample.y[rows])[None])
-    guess = Labels(*(torch.cat(parts, 1) for parts in zip(*guesses, strict=True)))
+    forecast, guess, _ = out_of_fold(plan, fitted, numbers)
     scores = []
     # All rows first, then all but each fold's.
     for left_out in torch.arange(-1, folds).split(max(1, _NUMBERS_AT_ONCE // len(rows))):
         weights = torch.from_numpy((fold != left_out.numpy()[:, None]) & sample.scored[rows]).double()
-        unread = torch.empty(()).expand(1, len(readout.levels), len(rows))
-        scored = Scored(truth, guess, unread, weights).under_each_weighting()
+        scored = Scored(truth, guess, forecast, weights).under_each_weighting()
         scores.append(torch.stack([metric.score(scored) for metric in metrics], 1))
     whole, without = torch.cat(scores).split([1, folds])
     return (whole + (folds - 1) * (without.nanmean(0) - without)).numpy()

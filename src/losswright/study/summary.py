@@ -18,7 +18,7 @@ from losswright.recipes.snippet import snippet
 from losswright.study import details
 from losswright.study.evidence import gather_evidence
 from losswright.study.plan import Plan
-from losswright.study.pooling import split_scores
+from losswright.study.pooling import out_of_fold, split_scores
 from losswright.study.results import FORMAT, Results, plain, versions
 from losswright.study.run import Findings
 from losswright.study.verdict import decide
@@ -49,16 +49,17 @@ def conclude(
     verdict = decide(evidence, list(recipes), references, setup.readout.metric)
 
     folds = min(findings.splits, plan.splits.first_repeat)
-    ensembles = {
-        name: Ensemble.of(fitted[name][:folds], plan.sample, setup, recipes[name]) for name in recipes
-    }
+
+    def ensemble(name: str) -> Ensemble:
+        return Ensemble.of(fitted[name][:folds], plan.sample, setup, recipes[name])
+
     for result in verdict.results:
         result |= _training(fitted[result["loss"]]) | {"metrics": scores[result["loss"]].mean().to_dict()}
         if test is not None:
-            result["test"] = _test_score(ensembles[result["loss"]], test)
+            result["test"] = _test_score(ensemble(result["loss"]), test)
     best = next(result for result in verdict.results if result["loss"] == verdict.recommended)
     tested = np.concatenate([split.test for split in plan.splits.splits[:folds]])
-    predictions = {name: _out_of_fold(plan, fitted[name][:folds]) for name in recipes}
+    predictions = {name: out_of_fold(plan, fitted[name], range(folds)) for name in recipes}
     diagnostics = _diagnostics(plan, recipes, fitted, folds)
     histories = {name: diagnostics.pop(name) for name in list(diagnostics) if "epoch" in diagnostics[name]}
 
@@ -113,7 +114,7 @@ def conclude(
         "diagnostics": list(diagnostics),
         "histories": {name: details.thinned(table) for name, table in histories.items()},
     }
-    model = Model(encoder, columns, dataset.target, ensembles[verdict.recommended], setup.options)
+    model = Model(encoder, columns, dataset.target, ensemble(verdict.recommended), setup.options)
     return Results(plain(summary), plain(figures), tables), model
 
 
@@ -126,14 +127,6 @@ def _training(fitted: list[Fitted]) -> dict[str, Any]:
         "epoch": epoch,
         "diverged": sum(o.diverged for o in fitted),
     }
-
-
-def _out_of_fold(plan: Plan, fitted: list[Fitted]) -> Prediction:
-    forecasts = [one.forecast[None].double() for one in fitted]
-    states = [{name: tensor[None] for name, tensor in one.state.items()} for one in fitted]
-    decoded = map(plan.setup.readout.decode, forecasts, states)
-    labels = Labels(*(torch.cat(parts, 1) for parts in zip(*decoded, strict=True)))
-    return Prediction(torch.cat(forecasts, 2), labels, None)
 
 
 def _test_score(ensemble: Ensemble, test: TestSet) -> float:

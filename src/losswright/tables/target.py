@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from losswright.errors import InputError
+from losswright.options import TASKS
 from losswright.tables import numbers, spellings
 from losswright.tables.columns import Context
 from losswright.tables.layout import Form
@@ -16,8 +17,6 @@ from losswright.tables.limits import MAX_CLASSES
 from losswright.tables.phrases import counted, listed, quoted
 from losswright.tables.series import as_numbers, as_series, kind_of, type_series
 from losswright.tables.task import guess_task
-
-TASKS = ("classification", "ordinal", "regression")
 
 Label = str | int | float | bool
 
