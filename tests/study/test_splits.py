@@ -3,8 +3,10 @@ import pytest
 from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold
 
 from losswright.errors import InputError
+from losswright.estimators.fitting import Fitted
 from losswright.options import CompareOptions
 from losswright.study.plan import Plan
+from losswright.study.robustness import Robustness
 from losswright.tables import prepare
 from tests import made_up
 
@@ -48,6 +50,18 @@ def test_one_huge_group_is_never_the_holdout():
     groups = np.maximum(np.arange(200) // 10, 14)
     splits = plan_of(*made_up.rows("classification", 200), group=groups).splits.splits
     assert len(splits) == 6 and all(len(split.holdout) == 10 for split in splits)
+
+
+def test_robustness_runs_never_leave_out_one_huge_group():
+    groups = np.maximum(np.arange(200) // 10, 14) - 14
+    plan = plan_of(*made_up.rows("classification", 200), group=groups, losses=["ce"])
+    fitted = [Fitted({}, None, {"learning_rate": 0.01})] * len(plan.splits.splits)
+    study = Robustness(plan, {"ce": fitted}, len(fitted))
+    trials = [trial for task in study.tasks(np.inf) for trial in task.trials]
+    whole = {split.test[0]: split.train for split in plan.splits.splits}
+    sampled = [t.split for t in trials if len(t.split.train) < len(whole[t.split.test[0]])]
+    with_huge = [split for split in sampled if 0 not in groups[split.test]]
+    assert len(with_huge) >= 10 and all((groups[split.train] == 0).sum() == 150 for split in with_huge)
 
 
 def test_repeats_on_a_small_grid_are_natural():

@@ -57,12 +57,16 @@ class Dealer:
         part[order] = rounds.ravel()[: len(order)]
         return part[unit]
 
+    def one_part(self, rows: np.ndarray, parts: int, random: np.random.Generator) -> np.ndarray:
+        """Whether each row is in the one of ``parts`` that is set aside."""
+        part = self.deal(rows, parts, random)
+        chosen, modest = part[random.integers(len(part))], _modest_parts(part, parts)
+        return part == (chosen if chosen in modest else random.choice(modest))
+
     def split(self, rows: np.ndarray, test: np.ndarray, random: np.random.Generator) -> Split:
         """Set a hold-out aside from the training ``rows``: the latest, if they have times."""
         if self.time is None:
-            part = self.deal(rows, _HOLDOUT_PARTS, random)
-            chosen, modest = part[random.integers(len(part))], _modest_parts(part)
-            held = part == (chosen if chosen in modest else random.choice(modest))
+            held = self.one_part(rows, _HOLDOUT_PARTS, random)
             return self.checked(rows[~held], rows[held], test)
         times = self.time[rows]
         cut = np.sort(times)[-max(1, len(rows) // _HOLDOUT_PARTS)]
@@ -72,7 +76,7 @@ class Dealer:
     def holdouts(self, rows: np.ndarray, count: int, random: np.random.Generator) -> list[Split]:
         """Splits of all ``rows`` whose hold-outs overlap as little as they can. The hold-out is also the test."""
         part = self.deal(rows, _HOLDOUT_PARTS, random)
-        held = [part == number for number in np.resize(_modest_parts(part), count)]
+        held = [part == number for number in np.resize(_modest_parts(part, _HOLDOUT_PARTS), count)]
         return [self.checked(rows[~chosen], rows[chosen], rows[chosen]) for chosen in held]
 
     def apart(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -91,7 +95,7 @@ class Dealer:
         return Split(train, trusted if enough else holdout, test)
 
 
-def _modest_parts(part: np.ndarray) -> np.ndarray:
-    """The parts that may be a hold-out. One huge group must not take most rows away from training."""
+def _modest_parts(part: np.ndarray, parts: int) -> np.ndarray:
+    """The parts that may be set aside. One huge group must not take most rows away from training."""
     names, sizes = np.unique(part, return_counts=True)
-    return names[sizes <= max(sizes.min(), 2 * len(part) / _HOLDOUT_PARTS)]
+    return names[sizes <= max(sizes.min(), 2 * len(part) / parts)]

@@ -106,8 +106,7 @@ class Robustness:
         if varied == "order":
             return replace(trial, order_seed=fresh[1])
         if varied == "sample":
-            part = plan.dealer.deal(split.train, _SAMPLE_PARTS, random)
-            kept = split.train[part != part[random.integers(len(part))]]
+            kept = split.train[~plan.dealer.one_part(split.train, _SAMPLE_PARTS, random)]
             return replace(trial, split=split._replace(train=kept if len(kept) else split.train))
         trial = replace(trial, weights_seed=fresh[0], order_seed=fresh[1])
         if varied == "learning-rate":
