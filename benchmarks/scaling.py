@@ -12,7 +12,7 @@ from losswright.options import CompareOptions
 from losswright.study.plan import Plan
 from losswright.tables import prepare
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def main():

@@ -28,6 +28,7 @@ from losswright.study.workers import Task, even_parts, worker_count
 from losswright.tables import Dataset
 
 _STEP_OVERHEAD_SECONDS = 2e-4
+_BOOSTING_OVERHEAD_SECONDS = 0.05
 _MAJORITY_THAT_MISLEADS = 0.75
 _SPLITS_A_REFERENCE_TASK = 10
 
@@ -125,9 +126,11 @@ class Plan:
         for position, recipe in enumerate(self.recipes):
             own = trials(recipe.candidates(self.setup.options))
             tasks += self.stacks(f"loss{position}-{numbers.start}", self.setup, recipe, own)
-        outputs = len(self.setup.readout.levels) if self.setup.readout.task == "classification" else 1
-        trees = (0.01 + 2e-7 * self.sample.features.size) * max(1, outputs - 1)
-        for name, seconds in zip(self.references, (0.001, trees / 10, trees), strict=False):
+        classes = len(self.setup.readout.levels) if self.setup.readout.task == "classification" else 1
+        trees = (_BOOSTING_OVERHEAD_SECONDS + 2e-7 * self.sample.features.size) * (
+            classes if classes > 2 else 1
+        )
+        for name, seconds in zip(self.references, (0.001, trees / 20, trees), strict=False):
             size = max(1, min(_SPLITS_A_REFERENCE_TASK, int(3 / seconds)))
             fit = partial(fit_reference, setup=self.setup, name=name)
             for start, part in even_parts(trials(()), size):

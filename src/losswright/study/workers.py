@@ -64,7 +64,8 @@ def runner(
             progress.advance(sum(task.seconds for task in done))
         waiting = [number for number, outcome in enumerate(outcomes) if not outcome]
         if all(min(task.deadline, task.allowance) == math.inf for task in tasks):
-            waiting.sort(key=lambda number: -tasks[number].seconds)
+            # Short tasks go last, so that the workers end together. The baselines, listed first, are the quickest.
+            waiting.sort(key=lambda number: (tasks[number].seconds, number), reverse=True)
         try:
             for number, outcome in parallel(joblib.delayed(_attempt)(n, tasks[n], sample) for n in waiting):
                 outcomes[number] = outcome
