@@ -94,9 +94,12 @@ def _is_plain(value: Any) -> bool:
 
 
 def _items(spec: Field[Any], value: Any) -> tuple[Any, ...]:
-    if isinstance(value, str):
-        return comma_list(spec, value) if spec.name in COMMA_LISTS else (_native(value),)
-    return tuple(map(_native, () if value is None else value if hasattr(value, "__iter__") else [value]))
+    if value is None:
+        return ()
+    if isinstance(value, str) and spec.name in COMMA_LISTS:
+        return comma_list(spec, value)
+    several = hasattr(value, "__iter__") and not isinstance(value, str)
+    return tuple(map(_native, value if several else [value]))
 
 
 def _native(value: Any) -> Any:

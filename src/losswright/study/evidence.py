@@ -8,6 +8,7 @@ from losswright.errors import InputError
 from losswright.estimators.fitting import Fitted
 from losswright.metrics import Scored
 from losswright.study.plan import Plan
+from losswright.study.pooling import out_of_fold
 from losswright.study.statistics import Evidence
 
 _RESAMPLES = 2000
@@ -37,28 +38,26 @@ def gather_evidence(
     notes.append(
         "With one split, intervals come from resampling its test rows, and ignore the training's luck."
     )
-    return _bootstrap(plan, {name: own[usable[0]] for name, own in fitted.items()}, usable[0]), notes
+    return _bootstrap(plan, fitted, usable[0]), notes
 
 
-def _bootstrap(plan: Plan, fitted: dict[str, Fitted], number: int) -> Evidence:
+def _bootstrap(plan: Plan, fitted: dict[str, list[Fitted]], number: int) -> Evidence:
     """Every model's score on the same resamples of the test rows. Related rows are drawn together."""
-    sample, readout, (train, _, test) = plan.sample, plan.setup.readout, plan.splits.splits[number]
+    sample, readout, test = plan.sample, plan.setup.readout, plan.splits.splits[number].test
     units = np.unique(test if plan.dealer.units is None else plan.dealer.units[test], return_inverse=True)[1]
     if (count := units.max() + 1) < 2:
         raise InputError("One split with one test row or group says nothing about chance. Use more --folds.")
-    state = readout.start_alone(sample.y[train])
     truth = readout.labels(torch.from_numpy(sample.y[test])[None])
-    forecasts = {name: one.forecast[None].double() for name, one in fitted.items()}
-    guesses = {name: readout.decode(forecast, state) for name, forecast in forecasts.items()}
-    scores = {name: [np.array([one.scores[readout.metric.name]])] for name, one in fitted.items()}
+    predictions = {name: out_of_fold(plan, own, [number]) for name, own in fitted.items()}
+    scores = {name: [np.array([own[number].scores[readout.metric.name]])] for name, own in fitted.items()}
 
     random = np.random.default_rng([plan.options.seed, 2])
     size = max(1, min(_RESAMPLES, _NUMBERS_AT_ONCE // (len(test) * max(1, len(readout.levels)))))
     for _ in range(0, _RESAMPLES, size):
         draws = random.multinomial(count, np.full(count, 1 / count), size)
         weights = torch.from_numpy(draws[:, units] * sample.scored[test]).double()
-        for name, forecast in forecasts.items():
-            scored = Scored(truth, guesses[name], forecast, weights).under_each_weighting()
+        for name, (forecast, guess, _) in predictions.items():
+            scored = Scored(truth, guess, forecast, weights).under_each_weighting()
             scores[name].append(readout.metric.score(scored).numpy())
     table = np.array([np.concatenate(parts) for parts in scores.values()])
     return Evidence(

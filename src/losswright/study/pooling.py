@@ -46,7 +46,7 @@ def out_of_fold(plan: Plan, fitted: list[Fitted], numbers: Sequence[int]) -> Pre
     """One model's predictions for the test rows of those splits, each decoded by its own training part."""
     readout, splits = plan.setup.readout, plan.splits.splits
     forecasts = [fitted[number].forecast[None].double() for number in numbers]
-    states = [readout.start_alone(plan.sample.y[splits[number].train]) for number in numbers]
+    states = [readout.start_alone(plan.sample.y[splits[n].train]) if readout.levels else {} for n in numbers]
     decoded = map(readout.decode, forecasts, states)
     labels = Labels(*(torch.cat(parts, 1) for parts in zip(*decoded, strict=True)))
     return Prediction(torch.cat(forecasts, 2), labels, None)
