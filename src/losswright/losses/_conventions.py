@@ -2,12 +2,25 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal
+from typing import Any, Literal, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
+from losswright.losses._torch_private import assert_async, checkpoint_region, in_backward
+
 Reduction = Literal["mean", "sum", "none"]
+Result = TypeVar("Result")
+
+
+class _Call(NamedTuple):
+    module: nn.Module
+    inputs: list[Tensor]
+    result: Any
+
+
+_calls_by_checkpoint: WeakKeyDictionary[Any, list[_Call]] = WeakKeyDictionary()
 
 
 def is_learning(module: nn.Module) -> bool:
@@ -16,6 +29,66 @@ def is_learning(module: nn.Module) -> bool:
     ``model.eval()`` does not reach a separate criterion, so ``no_grad`` counts as evaluation too.
     """
     return module.training and torch.is_grad_enabled()
+
+
+def is_recomputing() -> bool:
+    """Whether this call repeats an earlier one, as activation checkpointing does in the backward pass."""
+    return not torch.compiler.is_compiling() and in_backward()
+
+
+def refuse_reentrant(module: nn.Module) -> None:
+    """Fail in the recomputation of a reentrant checkpoint, whose forward pass looked like validation."""
+    if is_recomputing() and checkpoint_region() is None:
+        raise RuntimeError(
+            f"{type(module).__name__} cannot train inside checkpoint(..., use_reentrant=True), whose forward "
+            "pass runs under no_grad and so counts as validation. Pass use_reentrant=False, or call the "
+            "loss outside the checkpoint."
+        )
+
+
+def once_per_call(module: nn.Module, use_state: Callable[[], Result], *inputs: Tensor) -> Result:
+    """``use_state()``, or when a checkpoint recomputes this training call, what it gave the first time.
+
+    ``use_state`` may read and move the state and talk to other ranks. It must record no gradient, and its
+    result must not be a view of the state. ``inputs`` tell apart the calls that await one backward pass.
+    They are kept until then, so pass about one value a row, such as the targets and one column of logits.
+    """
+    if torch.compiler.is_compiling() or not is_learning(module):
+        return use_state()
+    if in_backward():
+        refuse_reentrant(module)
+        return _first_call(module, inputs).result
+    result = use_state()
+    if (region := checkpoint_region()) is not None:
+        call = _Call(module, [tensor.detach().clone() for tensor in inputs], result)
+        _calls_by_checkpoint.setdefault(region, []).append(call)
+    return result
+
+
+def _first_call(module: nn.Module, inputs: tuple[Tensor, ...]) -> _Call:
+    """The waiting call with the nearest inputs: on a GPU, a recomputation may differ in the last bits."""
+
+    def distance(call: _Call) -> float:
+        pairs = zip(call.inputs, inputs, strict=True)
+        return sum((a.float() - b.detach().float()).nan_to_num(0, 1, 1).abs().sum().item() for a, b in pairs)
+
+    shapes = [tensor.shape for tensor in inputs]
+    calls = [
+        call
+        for region in list(_calls_by_checkpoint.values())
+        for call in region
+        if call.module is module and [tensor.shape for tensor in call.inputs] == shapes
+    ]
+    if len(calls) > 1:
+        distances = list(map(distance, calls))
+        calls = [call for call, gap in zip(calls, distances, strict=True) if gap == min(distances)]
+    if len(calls) != 1:
+        raise RuntimeError(
+            f"A checkpoint is recomputing {type(module).__name__}, but {len(calls)} training calls with these "
+            "inputs await a backward pass, so the state that it used is unknown. Call the loss outside the "
+            "checkpoint."
+        )
+    return calls[0]
 
 
 def without_autocast(tensor: Tensor) -> AbstractContextManager[object]:
@@ -55,7 +128,7 @@ def require(holds: Tensor, message: str, values: Tensor) -> None:
     ``torch.compile`` it asserts on the device, so that the host never waits.
     """
     if holds.device.type != "cpu" or torch.compiler.is_compiling():
-        torch._assert_async(holds.all(), message)
+        assert_async(holds.all(), message)
     elif not holds.all():
         raise ValueError(f"{message} Got {values[~holds][0].item()}.")
 

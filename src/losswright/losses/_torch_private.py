@@ -1,0 +1,35 @@
+"""Every private torch name that the package uses. None has a public equal that is as fast.
+
+Import them from here alone, so that a release of torch that drops one breaks one file and one test.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+__all__ = [
+    "TorchDispatchMode",
+    "assert_async",
+    "checkpoint_region",
+    "foreach_copy",
+    "fused_adamw",
+    "in_backward",
+    "in_func_transform",
+]
+
+assert_async = torch._assert_async
+foreach_copy = torch._foreach_copy_
+fused_adamw = torch._fused_adamw_
+in_func_transform = torch._C._are_functorch_transforms_active
+
+
+def in_backward() -> bool:
+    """Whether autograd is running a backward pass on this thread."""
+    return torch._C._current_graph_task_id() != -1
+
+
+def checkpoint_region() -> Callable[..., object] | None:
+    """Inside ``checkpoint(..., use_reentrant=False)``, an object that lives until its backward pass is over."""
+    hooks = torch._C._autograd._top_saved_tensors_default_hooks(False)
+    return hooks[1] if hooks and getattr(hooks[1], "__module__", "") == "torch.utils.checkpoint" else None
