@@ -27,11 +27,13 @@ class Column:
 
     With `levels`, it is one 0/1 column for each, "" standing for a missing value. Otherwise it is the
     number itself, then a sine and a cosine for each of `periods`, which for dates and times are in days.
+    The number itself is clipped to `bounds`, if there are any.
     """
 
     name: str
     levels: tuple[str, ...] = ()
     periods: tuple[float, ...] = ()
+    bounds: tuple[float, ...] = ()
 
     @property
     def width(self) -> int:
@@ -46,6 +48,8 @@ class Column:
             return
         numbers = as_numbers(values)
         out[:, 0] = np.where(np.isinf(numbers), np.nan, numbers)
+        if self.bounds:
+            out[:, 0] = out[:, 0].clip(*self.bounds)
         for index, period in enumerate(self.periods):
             angle = 2 * np.pi * (numbers % period / period)
             out[:, 1 + 2 * index], out[:, 2 + 2 * index] = np.sin(angle).round(12), np.cos(angle).round(12)
@@ -129,6 +133,7 @@ class Encoder:
     def to_dict(self) -> dict[str, Any]:
         columns = [
             {"name": column.name, "levels": list(column.levels), "periods": list(column.periods)}
+            | ({"bounds": list(column.bounds)} if column.bounds else {})
             for column in self.columns
         ]
         return {"columns": columns, "dropped": dict(self.dropped), "layout": self.layout.to_dict()}
@@ -136,7 +141,8 @@ class Encoder:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Encoder":
         columns = [
-            Column(each["name"], tuple(each["levels"]), tuple(each["periods"])) for each in data["columns"]
+            Column(each["name"], tuple(each["levels"]), tuple(each["periods"]), tuple(each.get("bounds", ())))
+            for each in data["columns"]
         ]
         return cls(tuple(columns), dict(data["dropped"]), Layout.from_dict(data["layout"]))
 
