@@ -13,6 +13,8 @@ from losswright.losses._torch_private import assert_async, checkpoint_region, in
 Reduction = Literal["mean", "sum", "none"]
 Result = TypeVar("Result")
 
+_WITHOUT_FLOAT64 = ("mps",)  # Apple's GPUs
+
 
 class _Call(NamedTuple):
     module: nn.Module
@@ -105,9 +107,25 @@ def at_least_float32(tensor: Tensor) -> Tensor:
     return tensor if tensor.dtype == torch.float64 else tensor.float()
 
 
+def float64_device(device: torch.device) -> torch.device:
+    """Where float64 work for this device is done: on it, or on the CPU if it has no such type."""
+    return torch.device("cpu") if device.type in _WITHOUT_FLOAT64 else device
+
+
 def as_float64(tensor: Tensor) -> Tensor:
-    """The tensor in float64, on the CPU if its device has no such type (Apple's GPUs)."""
-    return (tensor.cpu() if tensor.device.type == "mps" else tensor).double()
+    """The tensor in float64, on the CPU if its device has no such type."""
+    return (tensor.cpu() if tensor.device.type in _WITHOUT_FLOAT64 else tensor).double()
+
+
+def to_device(tensor: Tensor, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """``tensor.to(device, dtype)``, with float32 for float64 where the device has no such type.
+
+    In two steps: the backward pass of a single one would ask that device to convert to float64.
+    """
+    dtype = dtype or tensor.dtype
+    if dtype == torch.float64 and device.type in _WITHOUT_FLOAT64:
+        dtype = torch.float32
+    return tensor.to(dtype).to(device)
 
 
 def keeping_precision(convert: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from losswright.losses._conventions import as_float64, without_autocast
+from losswright.losses._conventions import as_float64, to_device, without_autocast
 from losswright.losses._moments import column_products
 from losswright.losses._ranks import sums_over_ranks, weigh_for_ranks
 from losswright.losses._views import add_ridge, answer_dtype, centre, ridge_rate
@@ -47,7 +47,9 @@ def negative_correlation(
         if batch is None or not _float32_suffices(batch, epsilon):
             batch = _measure(as_float64(_side_by_side(views)), widths, epsilon, whiten, joined)
         pairs = [_canonical(batch, i, j, top_k) for i, j in combinations(range(len(views)), 2)]
-        loss = reduce(torch.add, [pair.values.sum() for pair in pairs]).neg().to(views[0].device, dtype)
+        loss = to_device(
+            reduce(torch.add, [pair.values.sum() for pair in pairs]).neg(), views[0].device, dtype
+        )
         if not torch.is_grad_enabled():
             return loss
         slope = _slope(pairs, len(views), epsilon, whiten)
@@ -178,7 +180,7 @@ class _WithSlope(torch.autograd.Function):
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         centred, slope, *views = ctx.saved_tensors
         with without_autocast(centred):
-            gradient = centred.mm(slope * scale.to(slope.device)).to(scale)
+            gradient = to_device(centred.mm(slope * scale.to(slope.device)), scale.device, scale.dtype)
         if torch.is_grad_enabled():
             gradient = _Final.apply(gradient, *views)
         return None, None, None, *gradient.split_with_sizes([view.shape[1] for view in views], 1)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from losswright.losses._conventions import as_float64, at_least_float32, without_autocast
+from losswright.losses._conventions import as_float64, at_least_float32, to_device, without_autocast
 
 # Rows are widened to float64 a piece at a time: few pieces bound the kernel launches, and small ones
 # the memory.
@@ -73,7 +73,7 @@ class SecondMoments(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, None, None]:
         features, target, kept = ctx.saved_tensors
-        slope = (slope + slope.T)[:, : features.shape[1]].to(target)
+        slope = to_device((slope + slope.T)[:, : features.shape[1]], target.device, target.dtype)
         gradient = None
         with without_autocast(features):
             for place, piece in _pieces(features, target, kept):

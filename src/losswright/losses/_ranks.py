@@ -4,18 +4,21 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from losswright.losses._conventions import is_learning
+from losswright.losses._conventions import is_learning, refuse_reentrant
 
 
 def joins_ranks(module: nn.Module, distributed: bool) -> bool:
     """Whether this call of a loss treats the batches of several ranks as one."""
-    return (
+    joins = (
         distributed
         and is_learning(module)
         and dist.is_available()
         and dist.is_initialized()
         and dist.get_world_size() > 1
     )
+    if joins:
+        refuse_reentrant(module)
+    return joins
 
 
 def weigh_for_ranks(tensor: Tensor) -> Tensor:

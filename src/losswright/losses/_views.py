@@ -35,6 +35,19 @@ def check_views(views: Sequence[Tensor]) -> None:
             )
 
 
+def kept_rows(views: Sequence[Tensor], mask: Tensor | None) -> Sequence[Tensor]:
+    """The rows of each ``(*rows, columns)`` view that ``mask`` marks True, as a matrix."""
+    if mask is None:
+        return views
+    if mask.dtype != torch.bool or any(view.shape[:-1] != mask.shape for view in views):
+        raise ValueError(
+            f"mask must be booleans with the shape of each view's rows, True for those to keep, got "
+            f"{mask.dtype} of shape {tuple(mask.shape)} for views of shapes "
+            f"{[tuple(view.shape) for view in views]}. Pass attention_mask.bool()."
+        )
+    return [view[mask] for view in views]
+
+
 def check_epsilon(epsilon: float) -> None:
     if not 0 <= epsilon < math.inf:
         raise ValueError(f"epsilon must be finite and at least 0, got {epsilon}.")

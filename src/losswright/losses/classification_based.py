@@ -17,7 +17,9 @@ from losswright.losses._conventions import (
     check_class_inputs,
     class_shares,
     is_learning,
+    is_recomputing,
     keeping_precision,
+    once_per_call,
     reduce_rows,
     require,
     require_classes,
@@ -117,7 +119,8 @@ def cb3_loss(
     (tensor(0.), tensor([[0.2000, 0.2000]]))
     """
     index = _checked_index(index, input)
-    loss, moves, index = _cb3_rule(input, target, index, leads, space, weight, ignore_index, reduction)
+    usual = leads.gather(0, index.unsqueeze(1).expand(-1, leads.shape[1]))
+    loss, moves, index = _cb3_rule(input, target, index, usual, space, weight, ignore_index, reduction)
     scatter_add = leads.scatter_add_ if inplace else leads.scatter_add
     return loss, scatter_add(0, *_averaged(index, moves))
 
@@ -188,8 +191,9 @@ class CB2Loss(nn.Module):
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         options = _checked_options(self, input, target)
-        loss, step = cb2_loss(input, target, self.step, self.total_steps, **options)
-        if is_learning(self):
+        step = once_per_call(self, self.step.clone, *_sample(input, target))
+        loss, step = cb2_loss(input, target, step, self.total_steps, **options)
+        if is_learning(self) and not is_recomputing():
             self.step.copy_(step)
         return loss
 
@@ -244,8 +248,9 @@ class CB3Loss(nn.Module):
             f"index must lie in 0..{last}: pass each row's position in the training set.",
             index,
         )
-        loss, moves, index = _cb3_rule(input, target, index, self.leads, **options)
-        if is_learning(self):
+        usual = once_per_call(self, lambda: self.leads.index_select(0, index), index, *_sample(input, target))
+        loss, moves, index = _cb3_rule(input, target, index, usual, **options)
+        if is_learning(self) and not is_recomputing():
             if joins_ranks(self, self.distributed):
                 index, moves = _from_all_ranks(index, moves)
             self.leads.scatter_add_(0, *_averaged(index, moves))
@@ -265,6 +270,11 @@ def _checked_options(module: CB1Loss | CB2Loss | CB3Loss, input: Tensor, target:
     check_class_inputs(input, target)
     require_classes(target, input.shape[1], module.ignore_index)
     return {name: getattr(module, name) for name in ("space", "weight", "ignore_index", "reduction")}
+
+
+def _sample(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Enough of a call's arguments to tell it from another."""
+    return input.detach()[:, 0], target
 
 
 def _checked_index(index: Tensor, input: Tensor) -> Tensor:
@@ -311,22 +321,21 @@ def _cb3_rule(
     input: Tensor,
     target: Tensor,
     index: Tensor,
-    leads: Tensor,
+    usual: Tensor,
     space: Space,
     weight: Tensor | None,
     ignore_index: int,
     reduction: Reduction,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The loss, each row's move of the state, and the index with -1 for rows that must not move it."""
-    if input.shape[1:] != leads.shape[1:]:
+    if input.shape != usual.shape:
         raise ValueError(
-            f"input must have shape (rows, {leads.shape[1]}), got {tuple(input.shape)}. "
+            f"input must have shape (rows, {usual.shape[1]}), got {tuple(input.shape)}. "
             "Set num_classes to the number of logits."
         )
-    usual = leads.gather(0, index.unsqueeze(1).expand_as(input))
     margin = (2 * usual).clamp(*_margins(space))
     loss, observed = _rule(input, target, margin, space, weight, ignore_index, reduction)
-    moves = (_CONFIDENCE_RATE * (observed - usual)).to(leads.dtype)
+    moves = (_CONFIDENCE_RATE * (observed - usual)).to(usual.dtype)
     # One overflow under mixed precision must not poison a row's state for good.
     counts = (target != ignore_index) & (moves.abs().amax(1) < torch.inf)
     return loss, moves, torch.where(counts, index, -1)

@@ -5,14 +5,31 @@ Yoo et al., "Conditional Temporal Neural Processes with Covariance Loss", ICML 2
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor, nn
 
-from losswright.losses._conventions import as_float64, at_least_float32, require, without_autocast
+from losswright.losses._conventions import (
+    as_float64,
+    at_least_float32,
+    float64_device,
+    is_recomputing,
+    require,
+    to_device,
+    without_autocast,
+)
 from losswright.losses._moments import Gram, SecondMoments
 from losswright.losses._ranks import joins_ranks, sums_over_ranks
+
+_NO_FEATURES = (
+    "CovarianceLoss has no features to use. Run the model before each call: a forward pass serves one call, "
+    "and neither a copy of the model nor one after remove() is watched."
+)
+_LAYER_OUTSIDE_CHECKPOINT = (
+    "A checkpoint is recomputing CovarianceLoss without the layer that it watches. Call the loss outside the "
+    "checkpoint, or run the layer inside the same one."
+)
 
 
 def covariance_loss(
@@ -87,12 +104,10 @@ class CovarianceLoss(nn.Module):
 
     def forward(self, target: Tensor, mask: Tensor | None = None) -> Tensor:
         """The penalty of the latest forward pass. ``target`` and ``mask`` are :func:`covariance_loss`'s."""
-        if self._tap.seen is None:
-            raise ValueError(
-                "CovarianceLoss has no features to use. Run the model before each call: a forward pass "
-                "serves one call, and neither a copy of the model nor one after remove() is watched."
-            )
-        features, weight = self._tap.seen
+        kind = _kind_of_pass()
+        if kind not in self._tap.seen:
+            raise ValueError(_LAYER_OUTSIDE_CHECKPOINT if kind == "recomputation" else _NO_FEATURES)
+        features, weight, has_graph = self._tap.seen[kind]
         features, target, kept = _as_rows(features, target, weight, mask)
         if not target.is_floating_point():
             require(
@@ -101,14 +116,18 @@ class CovarianceLoss(nn.Module):
                 "Pass quantities as floats, and leave rows out with mask.",
                 target,
             )
-        self._tap.seen = None
+        del self._tap.seen[kind]
         joined = joins_ranks(self, self.distributed)
-        return self.strength * _penalty(features, target, weight, kept, self.center, True, joined)
+        penalty = self.strength * _penalty(features, target, weight, kept, self.center, True, joined)
+        if torch.is_grad_enabled() and not has_graph:
+            # The value is right, and may be logged. Only its gradient would be wrong.
+            penalty.requires_grad_().register_hook(_refuse_gradient)
+        return penalty
 
     def remove(self) -> None:
         """Stop watching the layer, which is then as it was."""
         self._handle.remove()
-        self._tap.seen = None
+        self._tap.seen = {}
 
     def extra_repr(self) -> str:
         return f"strength={self.strength}, center={self.center}"
@@ -118,23 +137,46 @@ class CovarianceLoss(nn.Module):
         self._tap.listening = True
 
 
+class _Seen(NamedTuple):
+    features: Tensor
+    weight: Tensor
+    has_graph: bool
+
+
 class _Tap:
     """A forward hook that keeps a layer's latest input, features last, and its weight.
 
+    Each kind of pass has its own place, so that neither a checkpoint nor an export feeds the next real call.
     A copy starts empty, since a graph cannot be copied, and deaf unless its loss was copied with it.
     """
 
     def __init__(self, listening: bool = False) -> None:
         self.listening = listening
-        self.seen: tuple[Tensor, Tensor] | None = None
+        self.seen: dict[str, _Seen] = {}
 
     def __call__(self, layer: Any, args: tuple[Tensor, ...], kwargs: dict[str, Tensor], _: Tensor) -> None:
         if self.listening:
             features = args[0] if args else kwargs["input"]
-            self.seen = features.movedim(1 - layer.weight.ndim, -1), layer.weight
+            if not isinstance(layer, nn.Linear):
+                features = features.movedim(1 - layer.weight.ndim, -1)
+            kind = _kind_of_pass()
+            kept = {} if kind == "forward" else self.seen
+            self.seen = {**kept, kind: _Seen(features, layer.weight, torch.is_grad_enabled())}
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Tap, ()
+
+
+def _kind_of_pass() -> str:
+    return "export" if torch.compiler.is_exporting() else "recomputation" if is_recomputing() else "forward"
+
+
+def _refuse_gradient(_: Tensor) -> NoReturn:
+    raise RuntimeError(
+        "CovarianceLoss cannot reach the hidden layers, because its layer ran without gradients: under "
+        "no_grad, or inside checkpoint(..., use_reentrant=True). Pass use_reentrant=False, or leave the last "
+        "layer out of the checkpoint."
+    )
 
 
 def _is_pointwise_convolution(layer: nn.Module) -> bool:
@@ -180,7 +222,7 @@ def _as_rows(
                 f"mask must be booleans of shape {tuple(rows)}, True for the rows to keep, got {mask.dtype} "
                 f"of shape {tuple(mask.shape)}. Reduce a mask of single values with mask.all(-1)."
             )
-        mask = mask.reshape(count, 1)
+        mask = mask.reshape(count, 1).to(target.device)
         target = torch.where(mask, target, 0)
     return features if features.ndim == 2 else features.reshape(count, width), target, mask
 
@@ -204,8 +246,10 @@ def _penalty(
         blank = torch.zeros(len(target), len(weight), dtype=dtype, device=target.device)
         target = blank.scatter(1, target, 1.0 if kept is None else kept.to(dtype))
     if center:
-        target = _centred(target, kept, joined)
-    target = target.to(features.device, dtype)
+        # On the features' device, since that may be the only one that the ranks' backend takes.
+        target = _centred(as_float64(target).to(float64_device(features.device)), kept, joined)
+    target = to_device(target, features.device, dtype)
+    kept = None if kept is None else kept.to(features.device)
     with without_autocast(features):
         # Every rank must take the same branch, whatever the size of its batch.
         if joined or len(target) > max(1.5 * (features.shape[1] + target.shape[1]), 64):
@@ -219,7 +263,7 @@ def _penalty(
             total, energy = _from_pairs(at_least_float32(features), target, weight.to(dtype), kept)
     count = count.detach().clamp(min=1)
     divisor = count * (torch.where(energy > 0, energy, count) if normalize else count)
-    return (total / divisor).to(features.device, dtype)
+    return to_device(total / divisor, features.device, dtype)
 
 
 def _count(rows: Tensor, kept: Tensor | None, like: Tensor) -> Tensor:
@@ -227,7 +271,6 @@ def _count(rows: Tensor, kept: Tensor | None, like: Tensor) -> Tensor:
 
 
 def _centred(target: Tensor, kept: Tensor | None, joined: bool) -> Tensor:
-    target = as_float64(target)
     kept = None if kept is None else kept.to(target.device)
     sums, count = target.sum(0), _count(target, kept, like=target)
     if joined:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from losswright.losses._correlation import negative_correlation
 from losswright.losses._ranks import joins_ranks, place_among_ranks
 from losswright.losses._torch_private import in_func_transform
-from losswright.losses._views import check_epsilon, check_views, views_and_option
+from losswright.losses._views import check_epsilon, check_views, kept_rows, views_and_option
 from losswright.losses.eckart_young import EckartYoungLoss, eckart_young_loss
 from losswright.losses.linear_cca import CCAProjection, fit_cca
 
@@ -96,11 +96,12 @@ class DCCALoss(nn.Module):
         self.distributed = distributed
         self._warned = False
 
-    def forward(self, h1: Tensor, h2: Tensor, *more_views: Tensor) -> Tensor:
-        views = (h1, h2, *more_views)
+    def forward(self, h1: Tensor, h2: Tensor, *more_views: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The loss. With a ``mask``, the views are ``(*mask.shape, columns)`` and only its True rows count."""
+        views = kept_rows((h1, h2, *more_views), mask)
         check_views(views)
         joined = joins_ranks(self, self.distributed)
-        rows = place_among_ranks(h1)[1] if joined else len(h1)
+        rows = place_among_ranks(views[0])[1] if joined else len(views[0])
         _check_sizes(views, rows, self.top_k, self.whiten)
         eager = not (torch.compiler.is_compiling() or in_func_transform())
         if eager and self.whiten and not self._warned:

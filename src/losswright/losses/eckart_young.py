@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from losswright.losses._conventions import without_autocast
 from losswright.losses._ranks import joins_ranks, place_among_ranks, sums_over_ranks
-from losswright.losses._views import answer_dtype, centre, check_views
+from losswright.losses._views import answer_dtype, centre, check_views, kept_rows
 
 
 def eckart_young_loss(
@@ -54,9 +54,15 @@ class EckartYoungLoss(nn.Module):
         self.distributed = distributed
 
     def forward(
-        self, h1: Tensor, h2: Tensor, *more_views: Tensor, independent: Sequence[Tensor] | None = None
+        self,
+        h1: Tensor,
+        h2: Tensor,
+        *more_views: Tensor,
+        independent: Sequence[Tensor] | None = None,
+        mask: Tensor | None = None,
     ) -> Tensor:
-        return _loss((h1, h2, *more_views), independent, joins_ranks(self, self.distributed))
+        """The loss. ``mask`` is that of ``DCCALoss``, and does not apply to ``independent``."""
+        return _loss(kept_rows((h1, h2, *more_views), mask), independent, joins_ranks(self, self.distributed))
 
 
 def _loss(views: Sequence[Tensor], independent: Sequence[Tensor] | None, joined: bool) -> Tensor:

@@ -8,7 +8,13 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from losswright.losses._conventions import as_float64, at_least_float32, keeping_precision, without_autocast
+from losswright.losses._conventions import (
+    as_float64,
+    at_least_float32,
+    keeping_precision,
+    to_device,
+    without_autocast,
+)
 from losswright.losses._views import (
     add_ridge,
     answer_dtype,
@@ -81,7 +87,7 @@ class CCAProjection(nn.Module):
         check_views(projections)
         units = [nn.functional.normalize(centre(as_float64(each))[0], dim=0) for each in projections]
         pairs = torch.stack([(a * b).sum(0) for a, b in combinations(units, 2)])
-        return pairs.mean(0).to(projections[0])
+        return to_device(pairs.mean(0), projections[0].device, projections[0].dtype)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         return super()._apply(keeping_precision(fn), recurse)

@@ -44,6 +44,10 @@ class Case:
         mistakes: ``{what the ValueError must match: batch -> faulty batch}``, for the Module.
         module_reads_values: the Module, unlike its function, may look at values on the host.
 
+        padded: ``(batch, kept) -> batch``, with the rows that are not ``kept`` marked as padding in the way
+            that the manual shows. By default their target is -100 if ``options`` has ``"ignore_index"``, and
+            otherwise they are False in a further argument ``"mask"``.
+
         ranks: what a training call does under ``torch.distributed``. ``"local"``: nothing. ``"state"``: the
             state is that of one process on the joined batch. ``"joined"``: so are the loss, and the
             gradient once it is averaged over the ranks, as DistributedDataParallel does.
@@ -70,6 +74,8 @@ class Case:
     mistakes: Mapping[str, Callable[[Batch], Batch]]
     module_reads_values: bool = False
 
+    padded: Callable[[Batch, Tensor], Batch] | None = None
+
     ranks: Literal["local", "state", "joined"] = "local"
     rows: int = 14
     first_rank_rows: int = 4
@@ -93,6 +99,11 @@ def all_cases() -> list[Case]:
     return [
         case for file in files for case in import_module(f"tests.losses.contract.cases.{file.stem}").CASES
     ]
+
+
+def is_ready(case: Case) -> bool:
+    """LAP is not yet held to checkpointing, averaging, export and padding. Remove this once it is."""
+    return not case.name.startswith("lap")
 
 
 def for_each_case(applies: Callable[[Case], object] = lambda case: True) -> pytest.MarkDecorator:

@@ -1,13 +1,15 @@
 """Two gloo ranks on the loopback interface, each with an unequal part of every case's batches."""
 
 import traceback
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import torch
 import torch.distributed as dist
 
 from tests.losses.contract.case import all_cases
-from tests.losses.contract.runs import batches, run_module, some_rows, state_of
+from tests.losses.contract.runs import batches, checkpointed, run_module, some_rows, state_of
 
 WORLD = 2
 
@@ -39,7 +41,21 @@ def run_together(case, rank):
     results = run_module(case, module, part_of(case, rank))
     # The second rank has the larger part, which is more likely to be enough for a loss of its own.
     alone = run_alone(case, part_of(case, rank)) if rank == 1 else None
-    return {"results": results, "state": state_of(module), "alone": alone}
+    return {"results": results, "state": state_of(module), "alone": alone, **run_checkpointed(case, rank)}
+
+
+def run_checkpointed(case, rank):
+    module, data = case.module().double(), part_of(case, rank)
+    inside = replace(case, call=lambda module, batch: checkpointed(partial(case.call, module), False)(batch))
+    outcome = {"checkpointed": [run_module(inside, module, data), state_of(module)], "reentrant": ""}
+    whole = batches(case)[0]  # a reentrant forward pass is local, and a rank's part may be too small for it
+    for name in case.gradients:
+        whole[name].requires_grad_()
+    try:
+        checkpointed(partial(case.call, module), True)(whole).backward()
+    except RuntimeError as error:
+        outcome["reentrant"] = str(error)
+    return outcome
 
 
 def run_rank(rank, folder):

@@ -4,6 +4,7 @@ from copy import deepcopy
 
 import torch
 from torch.utils._pytree import tree_flatten, tree_map_only
+from torch.utils.checkpoint import checkpoint
 
 # Relative to the largest entry. A half-precision gradient is rounded to its input's type.
 TOLERANCE = {torch.float64: 1e-8, torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1e-2}
@@ -46,6 +47,20 @@ def differentiate(case, loss_of, batch):
 
 def run_module(case, module, batches):
     return [differentiate(case, lambda batch: case.call(module, batch), batch) for batch in batches]
+
+
+def checkpointed(function, reentrant):
+    """A reentrant checkpoint sees only the tensors that are arguments or results in their own right."""
+
+    def run(batch):
+        def flat(*tensors):
+            result = function(dict(zip(batch, tensors, strict=True)))
+            return tuple(result.values()) if isinstance(result, dict) else result
+
+        result = checkpoint(flat, *batch.values(), use_reentrant=reentrant)
+        return dict(zip(batch, result, strict=True)) if isinstance(result, tuple) else result
+
+    return run
 
 
 def with_state(case, function):

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from losswright.losses._conventions import to_device
+
 Numbers = Sequence[float] | Tensor
 
 
@@ -36,8 +38,8 @@ class Bins(NamedTuple):
         return self.slots.shape[-1]
 
     def to(self, device: torch.device | str) -> "Bins":
-        """The same bins on another device."""
-        return Bins(*(tensor.to(device) for tensor in self))
+        """The same bins on another device, in float32 if it has no float64."""
+        return Bins(*(to_device(tensor, torch.device(device)) for tensor in self))
 
     def labels(self, target: Tensor) -> Tensor:
         """Each head's bin for each target, ``(heads, *target.shape)``."""

@@ -1,7 +1,8 @@
 """Label diversity as a Module."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, Self
 
 import torch
@@ -25,7 +26,11 @@ _AS_PUBLISHED: dict[str, Any] = {"rounds": 1}
 
 
 class BinnedLoss(nn.Module, ABC):
-    """What losses over :class:`Bins` share: the bins as buffers, the check of targets, and decoding."""
+    """What losses over :class:`Bins` share: the bins, the check of targets, and decoding.
+
+    The bins follow the Module's device and are in its ``state_dict``, but they are not buffers. Weight
+    averaging does arithmetic on those, which would turn open ends into NaN and move borders by rounding.
+    """
 
     weight: Tensor | None
 
@@ -42,7 +47,7 @@ class BinnedLoss(nn.Module, ABC):
         self.clamp, self.ignore_index, self.reduction = clamp, ignore_index, reduction
         self.register_buffer("weight", weight)
         for name, tensor in bins._asdict().items():
-            self.register_buffer(name, tensor.clone())
+            setattr(self, name, tensor.clone())
 
     @property
     def bins(self) -> Bins:
@@ -94,9 +99,30 @@ class BinnedLoss(nn.Module, ABC):
         return cls(bins, **{"ignore_index": -100 if bins.limits[0] > -100 else None, **options})
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        if fn(torch.empty(0, dtype=torch.float32)).device.type == "mps":  # which has no float64
-            super()._apply(lambda tensor: tensor.float() if tensor.is_floating_point() else tensor)
+        device = fn(self.bins.slots).device
+        for name, tensor in self.bins.to(device)._asdict().items():
+            setattr(self, name, tensor)
         return super()._apply(keeping_precision(fn), recurse)
+
+    @contextmanager
+    def _bins_as_buffers(self) -> Iterator[None]:
+        """Lets torch save and load the bins, with its own checks and messages."""
+        self._buffers.update(self.bins._asdict())
+        for name in Bins._fields:
+            vars(self).pop(name, None)
+        try:
+            yield
+        finally:
+            for name in Bins._fields:
+                setattr(self, name, self._buffers.pop(name))
+
+    def _save_to_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        with self._bins_as_buffers():
+            super()._save_to_state_dict(*args, **kwargs)
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        with self._bins_as_buffers():
+            super()._load_from_state_dict(*args, **kwargs)
 
 
 class LabelDiversityLoss(BinnedLoss):

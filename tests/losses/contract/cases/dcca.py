@@ -10,6 +10,8 @@ MISTAKES = {
     "h2 must have 30 rows": changing("h2", lambda view: view[1:]),
     "h1 must be floats of shape": changing("h1", lambda view: view[:, 0]),
     "h2 must be floats": changing("h2", torch.Tensor.long),
+    "mask must be booleans.*int64": lambda batch: batch | {"mask": torch.ones(30, dtype=torch.long)},
+    r"mask must be booleans.*\(29,\)": lambda batch: batch | {"mask": torch.ones(29, dtype=torch.bool)},
 }
 
 
@@ -17,6 +19,10 @@ def batch(rows, generator, widths):
     draw = partial(torch.randn, generator=generator, dtype=torch.float64)
     shared = draw(rows, max(widths))
     return {f"h{number}": 3 + shared[:, :width] + draw(rows, width) for number, width in enumerate(widths, 1)}
+
+
+def call(module, batch):
+    return module(*(view for name, view in batch.items() if name != "mask"), mask=batch.get("mask"))
 
 
 def first_rows(count):
@@ -28,6 +34,7 @@ def case(name, widths, **fields):
         name=name,
         batch=partial(batch, widths=widths),
         gradients=[f"h{number + 1}" for number in range(len(widths))],
+        call=call,
         ranks="joined",
         rows=30,
         **fields,
