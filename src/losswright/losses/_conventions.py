@@ -151,18 +151,23 @@ def require(holds: Tensor, message: str, values: Tensor) -> None:
         raise ValueError(f"{message} Got {values[~holds][0].item()}.")
 
 
-def check_class_inputs(input: Tensor, target: Tensor) -> None:
-    """Check the shapes and types of logits ``(N, K, *)`` and class indices ``(N, *)``."""
+def check_logits(input: Tensor) -> None:
+    """Check the shape and type of logits ``(N, K, *)``."""
     if input.ndim < 2 or input.shape[1] < 2 or not input.is_floating_point():
         raise ValueError(
             f"input must be floating-point logits of shape (rows, classes), got {input.dtype} of shape "
             f"{tuple(input.shape)}. Give the network one output a class, two for a binary task."
         )
+
+
+def check_class_inputs(input: Tensor, target: Tensor) -> None:
+    """Check the shapes and types of logits ``(N, K, *)`` and class indices ``(N, *)``."""
+    check_logits(input)
     expected = input.shape[:1] + input.shape[2:]
     if target.shape != expected:
         raise ValueError(
             f"target must have shape {tuple(expected)}, one class index for each row of input, "
-            f"got {tuple(target.shape)}. Squeeze a trailing axis, or take argmax of one-hot rows."
+            f"got {tuple(target.shape)}. Squeeze a trailing axis, or pass one-hot rows as floats."
         )
     if target.is_floating_point():
         raise ValueError(f"target must hold class indices, got {target.dtype}. Pass target.long().")
@@ -178,6 +183,14 @@ def require_classes(target: Tensor, num_classes: int, ignore_index: int) -> None
     )
 
 
+def check_weight(weight: Tensor, num_classes: int) -> None:
+    """Check that there is one weight a class."""
+    if weight.shape != (num_classes,):
+        raise ValueError(
+            f"weight must have shape ({num_classes},), one value a class, got {tuple(weight.shape)}."
+        )
+
+
 def class_shares(
     target: Tensor, num_classes: int, weight: Tensor | None, ignore_index: int
 ) -> tuple[Tensor, Tensor]:
@@ -187,10 +200,7 @@ def class_shares(
     labels = target * kept
     if weight is None:
         return labels, kept
-    if weight.shape != (num_classes,):
-        raise ValueError(
-            f"weight must have shape ({num_classes},), one value a class, got {tuple(weight.shape)}."
-        )
+    check_weight(weight, num_classes)
     return labels, weight.gather(0, labels.flatten()).view_as(labels) * kept
 
 

@@ -5,7 +5,7 @@ abstracts, and CB3's constants are ours.
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import torch
 import torch.distributed as dist
@@ -15,18 +15,16 @@ from losswright.losses._conventions import (
     Reduction,
     at_least_float32,
     check_class_inputs,
-    class_shares,
     is_learning,
     is_recomputing,
     keeping_precision,
     once_per_call,
-    reduce_rows,
     require,
     require_classes,
 )
+from losswright.losses._margins import Space, margin_loss
+from losswright.losses._probabilities import holds_probabilities, require_probabilities
 from losswright.losses._ranks import joins_ranks
-
-Space = Literal["logits", "sigmoid"]
 
 _CONFIDENCE_RATE = 0.1
 
@@ -56,7 +54,8 @@ def cb1_loss(
 
     Args:
         input: logits, ``(N, K, *)``.
-        target: class indices, ``(N, *)``.
+        target: class indices, ``(N, *)``; or probabilities, ``(N, K, *)``, for the expected loss. They get no
+            gradient, and a row of zeros is ignored.
         margin: the lead to ask for; by default 1 on logits and 0.2 on sigmoids.
         space: ``"logits"`` takes ``o`` as the centred logits, and ``"sigmoid"`` as their sigmoids,
             with goals clipped to [0, 1].
@@ -66,7 +65,7 @@ def cb1_loss(
     """
     least = _margins(space).least
     margin = least if margin is None else margin
-    return _rule(input, target, margin, space, weight, ignore_index, reduction)[0]
+    return margin_loss(input, target, margin, space, weight, ignore_index, reduction)[0]
 
 
 def cb2_loss(
@@ -89,7 +88,7 @@ def cb2_loss(
     """
     progress = (step.to(torch.promote_types(input.dtype, torch.float32)) / total_steps).clamp(max=1)
     margin = _margins(space).most * progress
-    return _rule(input, target, margin, space, weight, ignore_index, reduction)[0], step + 1
+    return margin_loss(input, target, margin, space, weight, ignore_index, reduction)[0], step + 1
 
 
 def cb3_loss(
@@ -107,7 +106,7 @@ def cb3_loss(
     """:func:`cb1_loss` with a margin for each row and class: twice the lead that the row usually has.
 
     Margins stay within 1 to 5 (0.2 to 1 on sigmoids). Returns the loss, and ``leads`` moved a tenth of
-    the way to the leads of this batch.
+    the way to the leads of this batch. With probabilities as the target, those are the expected leads.
 
     Args:
         input: logits, ``(N, K)``.
@@ -267,14 +266,17 @@ def _margins(space: Space) -> _Margins:
 
 
 def _checked_options(module: CB1Loss | CB2Loss | CB3Loss, input: Tensor, target: Tensor) -> dict:
-    check_class_inputs(input, target)
-    require_classes(target, input.shape[1], module.ignore_index)
+    if holds_probabilities(input, target):
+        require_probabilities(target)
+    else:
+        check_class_inputs(input, target)
+        require_classes(target, input.shape[1], module.ignore_index)
     return {name: getattr(module, name) for name in ("space", "weight", "ignore_index", "reduction")}
 
 
 def _sample(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     """Enough of a call's arguments to tell it from another."""
-    return input.detach()[:, 0], target
+    return input.detach()[:, 0], target.select(1, 0) if target.ndim == input.ndim else target
 
 
 def _checked_index(index: Tensor, input: Tensor) -> Tensor:
@@ -284,37 +286,6 @@ def _checked_index(index: Tensor, input: Tensor) -> Tensor:
             f"got {index.dtype} of shape {tuple(index.shape)}."
         )
     return index.long()
-
-
-def _rule(
-    input: Tensor,
-    target: Tensor,
-    margin: float | Tensor,
-    space: Space,
-    weight: Tensor | None,
-    ignore_index: int,
-    reduction: Reduction,
-) -> tuple[Tensor, Tensor]:
-    """The loss, and the true class's lead over each rival (in its own place, over the best rival)."""
-    check_class_inputs(input, target)
-    labels, shares = class_shares(target, input.shape[1], weight, ignore_index)
-    logits = at_least_float32(input)
-    outputs = logits.sigmoid() if space == "sigmoid" else logits
-
-    now, labels = outputs.detach(), labels.unsqueeze(1)
-    own = now.gather(1, labels)
-    is_true = torch.zeros_like(now).scatter_add_(1, labels, torch.ones_like(own))
-    best_rival = now.sub(is_true, alpha=torch.finfo(now.dtype).max / 2).amax(1, keepdim=True)
-    leads = own - now.lerp(best_rival, is_true)
-    pushes = (margin - leads).relu() * (2 * is_true - 1)
-    if space == "sigmoid":
-        errors = (now + pushes).clamp(0, 1) - outputs
-    else:
-        # Uncentred logits would all sink together, since more of them are pushed down than up. Only the
-        # gradient is centred: a mean that holds a class masked with -1e9 would round the leads away.
-        zeros = outputs - now
-        errors = pushes - zeros + zeros.mean(1, keepdim=True)
-    return reduce_rows(0.5 * errors.square().sum(1), reduction, shares), leads
 
 
 def _cb3_rule(
@@ -334,10 +305,11 @@ def _cb3_rule(
             "Set num_classes to the number of logits."
         )
     margin = (2 * usual).clamp(*_margins(space))
-    loss, observed = _rule(input, target, margin, space, weight, ignore_index, reduction)
+    loss, observed = margin_loss(input, target, margin, space, weight, ignore_index, reduction)
     moves = (_CONFIDENCE_RATE * (observed - usual)).to(usual.dtype)
     # One overflow under mixed precision must not poison a row's state for good.
-    counts = (target != ignore_index) & (moves.abs().amax(1) < torch.inf)
+    labelled = target.sum(1) > 0 if holds_probabilities(input, target) else target != ignore_index
+    counts = labelled & (moves.abs().amax(1) < torch.inf)
     return loss, moves, torch.where(counts, index, -1)
 
 

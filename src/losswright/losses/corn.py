@@ -17,6 +17,7 @@ from losswright.losses._conventions import (
     reduce_rows,
     require_classes,
 )
+from losswright.losses._probabilities import holds_probabilities, probability_shares, require_probabilities
 
 
 def corn_loss(
@@ -33,22 +34,24 @@ def corn_loss(
 
     Args:
         input: logits, ``(N, K - 1, *)``.
-        target: class indices from 0, ``(N, *)``. The loss of one out of range is NaN.
+        target: class indices from 0, ``(N, *)``. The loss of one out of range is NaN. Or probabilities,
+            ``(N, K, *)``, for the expected loss and the expected number of tasks.
 
     >>> corn_loss(torch.zeros(2, 2), torch.tensor([0, 2]), reduction="none")
     tensor([0.6931, 1.3863])
     """
     _check(input, target)
     logits, tasks = at_least_float32(input).movedim(1, 0), input.shape[1]
-    labels, shares = class_shares(target, tasks + 1, weight, ignore_index)
-    task = torch.arange(tasks, dtype=logits.dtype, device=input.device).view(-1, *[1] * target.ndim)
-    # -1 for a task that the row passes, 1 for the one that stops it, and 0 for those it never reaches.
-    beyond = (labels.to(logits.dtype) - task).clamp(-1, 1)
-    reached = (beyond + 1).clamp(max=1)
-    losses = (F.softplus(logits * (reached - 2 * beyond.relu()), threshold=40) * reached).sum(0)
-    losses = losses * torch.where(labels == labels.clamp(0, tasks), 1.0, math.nan)
+    if holds_probabilities(input, target):
+        chances, shares = probability_shares(input, target, tasks + 1, weight)
+        chances = chances.movedim(1, 0)
+        stops, passes = chances[:-1], chances[1:].flip(0).cumsum(0).flip(0)
+        losses = -(stops * F.logsigmoid(-logits) + passes * F.logsigmoid(logits)).sum(0)
+        counts = (stops + passes).sum(0).clamp(min=1)
+    else:
+        labels, shares = class_shares(target, tasks + 1, weight, ignore_index)
+        losses, counts = _cross_entropies(logits, labels), (labels + 1).clamp(1, tasks)
     if reduction == "mean":
-        counts = (labels + 1).clamp(1, tasks)
         return reduce_rows(losses / counts, reduction, shares * counts)
     return reduce_rows(losses, reduction, shares)
 
@@ -83,7 +86,10 @@ class CORNLoss(nn.Module):
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         _check(input, target)
-        require_classes(target, input.shape[1] + 1, self.ignore_index)
+        if holds_probabilities(input, target):
+            require_probabilities(target)
+        else:
+            require_classes(target, input.shape[1] + 1, self.ignore_index)
         return corn_loss(
             input, target, weight=self.weight, ignore_index=self.ignore_index, reduction=self.reduction
         )
@@ -93,15 +99,27 @@ class CORNLoss(nn.Module):
         return corn_probabilities(input)
 
 
+def _cross_entropies(logits: Tensor, labels: Tensor) -> Tensor:
+    tasks = len(logits)
+    task = torch.arange(tasks, dtype=logits.dtype, device=logits.device).view(-1, *[1] * labels.ndim)
+    # -1 for a task that the row passes, 1 for the one that stops it, and 0 for those it never reaches.
+    beyond = (labels.to(logits.dtype) - task).clamp(-1, 1)
+    reached = (beyond + 1).clamp(max=1)
+    losses = (F.softplus(logits * (reached - 2 * beyond.relu()), threshold=40) * reached).sum(0)
+    return losses * torch.where(labels == labels.clamp(0, tasks), 1.0, math.nan)
+
+
 def _check(input: Tensor, target: Tensor | None = None) -> None:
     if input.ndim < 2 or input.shape[1] < 1 or not input.is_floating_point():
         raise ValueError(
             f"input must be floating-point logits of shape (rows, classes - 1), got {input.dtype} of shape "
             f"{tuple(input.shape)}. Give the network one output fewer than there are classes."
         )
+    if target is None or holds_probabilities(input, target):
+        return
     rows = input.shape[:1] + input.shape[2:]
-    if target is not None and (target.shape != rows or target.is_floating_point()):
+    if target.shape != rows or target.is_floating_point():
         raise ValueError(
             f"target must hold class indices of shape {tuple(rows)}, got {target.dtype} of shape "
-            f"{tuple(target.shape)}. Pass integers, one for each row of input."
+            f"{tuple(target.shape)}. Pass integers, one for each row of input, or a probability a class."
         )

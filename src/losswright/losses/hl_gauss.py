@@ -5,17 +5,20 @@ head of :class:`Bins`, so ``label_diversity_mean`` and ``label_diversity_median`
 """
 
 import math
+from functools import partial
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from losswright.losses._conventions import Reduction
+from losswright.losses._probabilities import holds_probabilities
 from losswright.losses.label_diversity import BinnedLoss, Bins
 from losswright.losses.label_diversity.bins import Numbers, check_range, comparison_type
 from losswright.losses.label_diversity.functions import (
     check_target,
     checked_classes,
+    expected_loss,
     head_logits,
     is_valid,
     nan_unless,
@@ -50,6 +53,7 @@ def hl_gauss_loss(
     bins: Bins,
     sigma: float | Tensor = 0.75,
     *,
+    classes: Tensor | None = None,
     clamp: bool = False,
     weight: Tensor | None = None,
     ignore_index: float | None = None,
@@ -64,6 +68,10 @@ def hl_gauss_loss(
     >>> hl_gauss_loss(torch.zeros(1, 7), torch.tensor([2]), bins)
     tensor(1.9459)
     """
+    _check_one_head(bins)
+    if holds_probabilities(input, target):
+        spread_of = partial(_gaussians, bins=bins, sigma=sigma)
+        return expected_loss(input, target, bins, spread_of, classes, clamp, weight, reduction)
     losses = _cross_entropies(input, target, bins, sigma)
     losses = nan_unless(is_valid(target, bins, clamp, ignore_index), losses)
     return reduce_targets(losses, target, bins, weight, ignore_index, reduction)
@@ -103,22 +111,33 @@ class HLGaussLoss(BinnedLoss):
         edges = torch.linspace(low, high, bins + 1, dtype=torch.float64)
         return cls(hl_gauss_bins(Bins.from_edges([edges])), **options)
 
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        bins = self.bins
-        return self._checked_reduction(_cross_entropies(input, target, bins, self.sigma), target, bins)
+    def _cross_entropies(self, input: Tensor, target: Tensor, bins: Bins) -> Tensor:
+        return _cross_entropies(input, target, bins, self.sigma)
+
+    def _spread_over_bins(self, classes: Tensor, bins: Bins) -> Tensor:
+        return _gaussians(classes, bins, self.sigma)
 
     def _probabilities(self, input: Tensor, bins: Bins, classes: Tensor | None) -> Tensor:
         return hl_gauss_probabilities(input, bins, classes)
 
 
 def _cross_entropies(input: Tensor, target: Tensor, bins: Bins, sigma: float | Tensor) -> Tensor:
-    _check_one_head(bins)
     check_target(input, target)
     log_probabilities = head_logits(input, bins)[0].log_softmax(0)
-    count, dtype = bins.out_features, log_probabilities.dtype
-    borders = torch.arange(count + 1, dtype=dtype, device=input.device).view(-1, *[1] * target.ndim) - 0.5
-    below = torch.erf((borders - _position(target, bins).to(dtype)) / (sigma * math.sqrt(2)))
+    below = _below_borders(_position(target, bins).to(log_probabilities.dtype), bins, sigma)
     return ((below[:-1] - below[1:]) * log_probabilities).sum(0) / (below[-1] - below[0])
+
+
+def _gaussians(classes: Tensor, bins: Bins, sigma: float | Tensor) -> Tensor:
+    """Each class's share of each bin, ``(1, bins, len(classes))``."""
+    below = _below_borders(_position(classes, bins), bins, sigma)
+    return ((below[1:] - below[:-1]) / (below[-1] - below[0])).unsqueeze(0)
+
+
+def _below_borders(position: Tensor, bins: Bins, sigma: float | Tensor) -> Tensor:
+    """The Gaussian's mass below each border, up to a scale and an offset: ``(bins + 1, *position.shape)``."""
+    borders = torch.arange(bins.out_features + 1, dtype=position.dtype, device=position.device) - 0.5
+    return torch.erf((borders.view(-1, *[1] * position.ndim) - position) / (sigma * math.sqrt(2)))
 
 
 def _position(target: Tensor, bins: Bins) -> Tensor:

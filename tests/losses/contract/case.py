@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pytest
+import torch
 from torch import Generator, Tensor, nn
 
 Batch = dict[str, Tensor]
@@ -92,6 +93,37 @@ def changing(name: str, change: Callable[[Tensor], Tensor]) -> Callable[[Batch],
 def setting_first(name: str, value: float) -> Callable[[Batch], Batch]:
     """A mistake in one argument's first row."""
     return changing(name, lambda tensor: tensor.slice_scatter(tensor[:1] * 0 + value, end=1))
+
+
+def draw_probabilities(rows: int, classes: int, generator: Generator) -> Tensor:
+    """Rows that range from one-hot to spread over all classes."""
+    counts = torch.rand(rows, classes, generator=generator, dtype=torch.float64)
+    counts *= counts >= torch.rand(rows, 1, generator=generator).minimum(counts.amax(1, keepdim=True))
+    return counts / counts.sum(1, keepdim=True)
+
+
+def expectation(
+    loss_of: Callable[[Tensor, Tensor], Tensor], classes: Sequence[float]
+) -> Callable[..., Tensor]:
+    """The oracle for probabilities, from that for one label a row."""
+    return lambda input, target: sum(
+        chances * loss_of(input, torch.full((len(input),), label))
+        for label, chances in zip(classes, target.T, strict=True)
+    )
+
+
+WITH_PROBABILITIES: dict[str, Any] = {
+    "options": ("reduction",),
+    "padded": lambda batch, kept: {**batch, "target": batch["target"] * kept[:, None]},
+    "mistakes": {
+        "target must not be negative.*Got -1": setting_first("target", -1),
+        "target must not be negative or NaN.*Got nan": setting_first("target", torch.nan),
+        "target must sum to 1": changing("target", lambda target: 2 * target),
+        "target must have shape.*as probabilities": changing(
+            "target", lambda t: nn.functional.pad(t, (0, 1))
+        ),
+    },
+}
 
 
 def all_cases() -> list[Case]:

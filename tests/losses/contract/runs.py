@@ -99,7 +99,7 @@ def run_oracle(case, batches, reduction="mean"):
 
 def terms(case, batch):
     """What each row adds to the divisor of a mean."""
-    return case.terms(batch) if case.terms else torch.ones(batch["target"].shape)
+    return case.terms(batch) if case.terms else torch.ones(len(batch["target"]))
 
 
 def state_of(module):

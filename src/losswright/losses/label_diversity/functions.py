@@ -1,11 +1,14 @@
 """Label diversity's loss and its decoders. Logits are ``(N, bins.out_features, *)``, head after head."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from losswright.losses._conventions import Reduction, at_least_float32, reduce_rows, without_autocast
+from losswright.losses._probabilities import holds_probabilities, probability_shares
 from losswright.losses.label_diversity.bins import Bins, comparison_type
 
 ROUNDS = 16
@@ -16,6 +19,7 @@ def label_diversity_loss(
     target: Tensor,
     bins: Bins,
     *,
+    classes: Tensor | None = None,
     clamp: bool = False,
     weight: Tensor | None = None,
     ignore_index: float | None = None,
@@ -27,7 +31,9 @@ def label_diversity_loss(
 
     Args:
         input: logits, ``(N, bins.out_features, *)``.
-        target: values in the target's own units, integer or floating-point, ``(N, *)``.
+        target: values in the target's own units, integer or floating-point, ``(N, *)``; or probabilities,
+            ``(N, len(classes), *)``, for the expected loss. A row of zeros is then ignored.
+        classes: the value that each column of probabilities stands for; by default ``bins.levels``.
         clamp: send a target outside ``bins.limits`` to the end bin. Otherwise its loss is NaN, as is
             that of a target that is not finite.
         weight: one value for each of ``bins.levels``. A row takes that of the level nearest its target.
@@ -38,6 +44,9 @@ def label_diversity_loss(
     >>> label_diversity_loss(logits, torch.tensor([2]), bins)
     tensor(1.4979)
     """
+    if holds_probabilities(input, target):
+        spread_of = partial(bins_holding, bins=bins)
+        return expected_loss(input, target, bins, spread_of, classes, clamp, weight, reduction)
     losses = nan_unless(is_valid(target, bins, clamp, ignore_index), cross_entropies(input, target, bins))
     return reduce_targets(losses, target, bins, weight, ignore_index, reduction)
 
@@ -99,12 +108,10 @@ def label_diversity_probabilities(
     if rounds < 1:
         raise ValueError(f"rounds must be at least 1, got {rounds}.")
     of_bins = head_logits(input, bins).softmax(1).flatten(2).flatten(0, 1)
-    labels = bins.labels(checked_classes(classes, bins))
-    position = torch.arange(bins.values.shape[1], device=labels.device).unsqueeze(1)
-    holds = (position == labels.unsqueeze(1)).flatten(0, 1).to(of_bins.dtype)
+    holds = bins_holding(checked_classes(classes, bins), bins).flatten(0, 1).to(of_bins.dtype)
     mass = torch.ones_like(holds[:1].T)
     with without_autocast(input):
-        for _ in range(rounds if len(labels) > 1 else 1):
+        for _ in range(rounds if len(bins.values) > 1 else 1):
             # The floors cover bins without a class, and keep clear of slow subnormal numbers.
             mass = (mass * (holds.T @ (of_bins / (holds @ mass).clamp(min=1e-18)))).clamp(min=1e-18)
     return (mass / mass.sum(0)).view(len(mass), len(input), *input.shape[2:]).movedim(0, 1)
@@ -121,6 +128,34 @@ def cross_entropies(input: Tensor, target: Tensor, bins: Bins) -> Tensor:
         logits = at_least_float32(input).view(len(input), heads, size)
         return logits.log_softmax(2).gather(2, labels.T.unsqueeze(2)).sum((1, 2)) / -heads
     return head_logits(input, bins).log_softmax(1).gather(1, labels.unsqueeze(1)).sum((0, 1)) / -heads
+
+
+def bins_holding(classes: Tensor, bins: Bins) -> Tensor:
+    """Whether each bin holds each class, ``(heads, bins, len(classes))``."""
+    position = torch.arange(bins.values.shape[1], device=bins.values.device).unsqueeze(1)
+    return position == bins.labels(classes).unsqueeze(1)
+
+
+def expected_loss(
+    input: Tensor,
+    target: Tensor,
+    bins: Bins,
+    spread_of: Callable[[Tensor], Tensor],
+    classes: Tensor | None,
+    clamp: bool,
+    weight: Tensor | None,
+    reduction: Reduction,
+) -> Tensor:
+    """The loss against probabilities. ``spread_of(classes)`` is each one's mass in each head's bins."""
+    logits, classes = head_logits(input, bins), checked_classes(classes, bins)
+    weight = None if weight is None else _weights_of(classes, bins, weight)
+    chances, shares = probability_shares(input, target, len(classes), weight)
+    # The floor makes a bin that is padding, and so has no mass, add 0 and not NaN.
+    log_probabilities = logits.log_softmax(1).clamp(min=torch.finfo(logits.dtype).min)
+    with without_autocast(input):
+        masses = torch.einsum("hbk,nk...->hbn...", spread_of(classes).to(chances.dtype), chances)
+    losses = (masses * log_probabilities).sum((0, 1)) / -len(masses)
+    return reduce_rows(nan_unless(is_valid(classes, bins, clamp, None).all(), losses), reduction, shares)
 
 
 def head_logits(input: Tensor, bins: Bins) -> Tensor:
@@ -182,21 +217,24 @@ def reduce_targets(
     reduction: Reduction,
 ) -> Tensor:
     """Weigh and reduce the rows' losses."""
-    shares = None
-    if weight is not None:
-        if weight.shape != bins.levels.shape:
-            raise ValueError(
-                f"weight must have shape {tuple(bins.levels.shape)}, one value a class in ascending order, "
-                f"got {tuple(weight.shape)}."
-            )
-        dtype = comparison_type(target, bins.levels)
-        borders = ((bins.levels[:-1] + bins.levels[1:]) / 2).to(dtype)
-        shares = weight[torch.searchsorted(borders, target.to(dtype).contiguous())]
+    shares = None if weight is None else _weights_of(target, bins, weight)
     if ignore_index is not None:
         ignored = _is_ignored(target, ignore_index)
         losses = losses.masked_fill(ignored, 0)
         shares = ~ignored if shares is None else shares * ~ignored
     return reduce_rows(losses, reduction, shares)
+
+
+def _weights_of(values: Tensor, bins: Bins, weight: Tensor) -> Tensor:
+    """The weight of the level nearest each value."""
+    if weight.shape != bins.levels.shape:
+        raise ValueError(
+            f"weight must have shape {tuple(bins.levels.shape)}, one value a class in ascending order, "
+            f"got {tuple(weight.shape)}."
+        )
+    dtype = comparison_type(values, bins.levels)
+    borders = ((bins.levels[:-1] + bins.levels[1:]) / 2).to(dtype)
+    return weight[torch.searchsorted(borders, values.to(dtype).contiguous())]
 
 
 def _check_logits(input: Tensor, bins: Bins) -> None:

@@ -3,16 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
 from losswright.losses._conventions import Reduction, keeping_precision, require
+from losswright.losses._probabilities import holds_probabilities, require_probabilities
 from losswright.losses.label_diversity.bins import Bins, Numbers
 from losswright.losses.label_diversity.functions import (
     ROUNDS,
+    bins_holding,
     cross_entropies,
+    expected_loss,
     is_valid,
     label_diversity_mean,
     label_diversity_median,
@@ -33,6 +37,7 @@ class BinnedLoss(nn.Module, ABC):
     """
 
     weight: Tensor | None
+    _has_classes = False
 
     def __init__(
         self,
@@ -59,6 +64,29 @@ class BinnedLoss(nn.Module, ABC):
         """How many logits the network must give."""
         return self.bins.out_features
 
+    def forward(self, input: Tensor, target: Tensor, classes: Numbers | None = None) -> Tensor:
+        """The loss against values, or the expected loss against probabilities.
+
+        ``classes`` says what each column of probabilities stands for: by default the loss's own classes.
+        """
+        bins = self.bins
+        if not holds_probabilities(input, target):
+            losses = self._cross_entropies(input, target, bins)
+            self._require_in_range("target", target, bins, self.ignore_index)
+            return reduce_targets(losses, target, bins, self.weight, self.ignore_index, self.reduction)
+        values = _as_values(classes, bins)
+        if values is not None:
+            self._require_in_range("classes", values, bins, None)
+        elif not self._has_classes:
+            raise ValueError(
+                f"target of shape {tuple(target.shape)} looks like probabilities, but these bins were not "
+                "built for classes, so its columns stand for no values. Pass one value a row, or pass "
+                "classes= with each column's value (loss.bins.levels for those of predict_proba)."
+            )
+        require_probabilities(target)
+        spread_of = partial(self._spread_over_bins, bins=bins)
+        return expected_loss(input, target, bins, spread_of, values, self.clamp, self.weight, self.reduction)
+
     def predict(self, input: Tensor, decoder: Literal["mean", "median", "mode"] = "mean") -> Tensor:
         """Values in the target's units: the mean suits RMSE, the median MAE and the mode accuracy."""
         bins = self.bins.to(input.device)
@@ -74,9 +102,7 @@ class BinnedLoss(nn.Module, ABC):
     def predict_proba(self, input: Tensor, classes: Numbers | None = None) -> Tensor:
         """A probability for each of ``classes``, by default those that the loss was built for."""
         bins = self.bins.to(input.device)
-        if classes is not None:
-            classes = torch.as_tensor(classes, dtype=bins.levels.dtype, device=input.device)
-        return self._probabilities(input, bins, classes)
+        return self._probabilities(input, bins, _as_values(classes, bins))
 
     def extra_repr(self) -> str:
         return f"heads={len(self.bins.values)}, out_features={self.out_features}"
@@ -84,19 +110,26 @@ class BinnedLoss(nn.Module, ABC):
     @abstractmethod
     def _probabilities(self, input: Tensor, bins: Bins, classes: Tensor | None) -> Tensor: ...
 
-    def _checked_reduction(self, losses: Tensor, target: Tensor, bins: Bins) -> Tensor:
+    @abstractmethod
+    def _cross_entropies(self, input: Tensor, target: Tensor, bins: Bins) -> Tensor: ...
+
+    @abstractmethod
+    def _spread_over_bins(self, classes: Tensor, bins: Bins) -> Tensor: ...
+
+    def _require_in_range(self, name: str, values: Tensor, bins: Bins, ignore_index: float | None) -> None:
         require(
-            is_valid(target, bins, self.clamp, self.ignore_index),
-            "target must be finite and within the bins' range (the loss's .limits): widen the bins, "
+            is_valid(values, bins, self.clamp, ignore_index),
+            f"{name} must be finite and within the bins' range (the loss's .limits): widen the bins, "
             "pass clamp=True, or set ignore_index.",
-            target,
+            values,
         )
-        return reduce_targets(losses, target, bins, self.weight, self.ignore_index, self.reduction)
 
     @classmethod
     def _over_classes(cls, bins: Bins, options: dict[str, Any]) -> Self:
         """Classes ignore -100, as in torch. A continuous target may well be -100, so it does not."""
-        return cls(bins, **{"ignore_index": -100 if bins.limits[0] > -100 else None, **options})
+        loss = cls(bins, **{"ignore_index": -100 if bins.limits[0] > -100 else None, **options})
+        loss._has_classes = True
+        return loss
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         device = fn(self.bins.slots).device
@@ -195,13 +228,20 @@ class LabelDiversityLoss(BinnedLoss):
         """The paper's overlapping bins of one width: see :meth:`Bins.equal_width`."""
         return cls(Bins.equal_width(low, high, heads=heads, bins=bins), **_AS_PUBLISHED | options)
 
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        bins = self.bins
-        return self._checked_reduction(cross_entropies(input, target, bins), target, bins)
-
     def spread(self, input: Tensor) -> Tensor:
         """How much the heads disagree: see :func:`label_diversity_spread`."""
         return label_diversity_spread(input, self.bins.to(input.device))
 
     def _probabilities(self, input: Tensor, bins: Bins, classes: Tensor | None) -> Tensor:
         return label_diversity_probabilities(input, bins, classes, rounds=self.rounds)
+
+    def _cross_entropies(self, input: Tensor, target: Tensor, bins: Bins) -> Tensor:
+        return cross_entropies(input, target, bins)
+
+    def _spread_over_bins(self, classes: Tensor, bins: Bins) -> Tensor:
+        return bins_holding(classes, bins)
+
+
+def _as_values(classes: Numbers | None, bins: Bins) -> Tensor | None:
+    levels = bins.levels
+    return None if classes is None else torch.as_tensor(classes, dtype=levels.dtype, device=levels.device)

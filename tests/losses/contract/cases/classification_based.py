@@ -1,9 +1,17 @@
+from dataclasses import replace
 from functools import partial
 
 import torch
 
 from losswright.losses.classification_based import CB1Loss, CB2Loss, CB3Loss, cb1_loss, cb2_loss, cb3_loss
-from tests.losses.contract.case import PER_ROW, Case, changing, setting_first
+from tests.losses.contract.case import (
+    PER_ROW,
+    WITH_PROBABILITIES,
+    Case,
+    changing,
+    draw_probabilities,
+    setting_first,
+)
 
 CLASSES, SAMPLES, RAMP = 4, 9, 3
 LEAST_AND_MOST = {"logits": (1.0, 5.0), "sigmoid": (0.2, 1.0)}
@@ -35,9 +43,17 @@ def one_row(logits, label, margins, space):
     return loss, [now[label] - (rival if k == label else value) for k, value in enumerate(now)]
 
 
+def expected_row(logits, target, margins, space):
+    """``one_row`` for a label, or its expectation for a list of probabilities."""
+    chances = dict(enumerate(target)) if isinstance(target, list) else {target: 1}
+    rows = [(chance, *one_row(logits, label, margins, space)) for label, chance in chances.items()]
+    leads = [sum(chance * leads[k] for chance, _, leads in rows) for k in range(CLASSES)]
+    return sum(chance * loss for chance, loss, _ in rows), leads
+
+
 def cb1_oracle(input, target, margin, space):
     rows = zip(input, target.tolist(), strict=True)
-    return torch.stack([one_row(logits, label, [margin] * CLASSES, space)[0] for logits, label in rows])
+    return torch.stack([expected_row(logits, label, [margin] * CLASSES, space)[0] for logits, label in rows])
 
 
 def cb2_oracle(calls, input, target, space):
@@ -49,7 +65,7 @@ def cb3_oracle(confidence, input, target, index, space):
     confidence = torch.zeros(SAMPLES, CLASSES, dtype=torch.float64) if confidence is None else confidence
     losses, seen = [], {}
     for logits, label, row in zip(input, target.tolist(), index.tolist(), strict=True):
-        loss, leads = one_row(
+        loss, leads = expected_row(
             logits, label, (2 * confidence[row]).clamp(*LEAST_AND_MOST[space]).tolist(), space
         )
         losses.append(loss)
@@ -111,4 +127,14 @@ def cases(space):
     )
 
 
+def with_probabilities(case):
+    def softened(rows, generator):
+        data = case.batch(rows, generator)
+        chances = draw_probabilities(rows, CLASSES, generator)
+        return data | {"target": 0.6 * torch.eye(CLASSES).double()[data["target"]] + 0.4 * chances}
+
+    return replace(case, name=f"{case.name}-probabilities", batch=softened, **WITH_PROBABILITIES)
+
+
 CASES = [*cases("logits"), *cases("sigmoid")]
+CASES += list(map(with_probabilities, CASES))

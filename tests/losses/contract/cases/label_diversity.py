@@ -8,7 +8,15 @@ import torch
 from losswright.losses.corn import CORNLoss, corn_loss
 from losswright.losses.hl_gauss import HLGaussLoss, hl_gauss_loss
 from losswright.losses.label_diversity import Bins, LabelDiversityLoss, label_diversity_loss
-from tests.losses.contract.case import PER_ROW, Case, changing, setting_first
+from tests.losses.contract.case import (
+    PER_ROW,
+    WITH_PROBABILITIES,
+    Case,
+    changing,
+    draw_probabilities,
+    expectation,
+    setting_first,
+)
 
 YEARS = range(1950, 1955)
 UNEQUAL_HEADS = [[1950, 1952, 1954], [1951, 1953], [1950, 1951, 1952, 1953, 1954]]
@@ -26,6 +34,10 @@ def whole(classes):
 
 def fractional(rows, generator):
     return 1950 + 4 * torch.rand(rows, generator=generator).double()
+
+
+def chances(rows, generator):
+    return draw_probabilities(rows, len(YEARS), generator)
 
 
 def row_by_row(loss_of_row):
@@ -127,5 +139,33 @@ CASES = [
             "target must hold class indices": changing("target", torch.Tensor.float),
             "input must be floating-point logits": changing("input", lambda logits: logits[:, 0]),
         },
+    ),
+    Case(
+        name="label-diversity-probabilities",
+        batch=partial(batch, 10, chances),
+        oracle=expectation(row_by_row(partial(diversity_row, UNEQUAL_HEADS)), YEARS),
+        module=partial(LabelDiversityLoss, UNEQUAL_HEADS),
+        call=lambda module, batch: module(*batch.values(), classes=list(YEARS)),
+        function=label_diversity_loss,
+        constants={"bins": Bins.from_centres(UNEQUAL_HEADS), "classes": torch.tensor(YEARS)},
+        **WITH_PROBABILITIES,
+    ),
+    Case(
+        name="hl-gauss-probabilities",
+        batch=partial(batch, 9, chances),
+        oracle=expectation(row_by_row(partial(gauss_row, range(1948, 1957))), YEARS),
+        module=partial(HLGaussLoss.for_classes, YEARS),
+        function=hl_gauss_loss,
+        constants={"bins": HLGaussLoss.for_classes(YEARS).bins},
+        **WITH_PROBABILITIES,
+    ),
+    Case(
+        name="corn-probabilities",
+        batch=partial(batch, 4, chances),
+        oracle=expectation(row_by_row(corn_row), range(5)),
+        module=CORNLoss,
+        function=corn_loss,
+        terms=lambda batch: batch["target"] @ torch.tensor([1, 2, 3, 4, 4]).double(),
+        **WITH_PROBABILITIES,
     ),
 ]
