@@ -2,20 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from losswright.tables import read_table
-
-
-@pytest.fixture
-def read(tmp_path):
-    """Save text or bytes as table.csv, and read it."""
-
-    def save_and_read(content, **options):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
-
-    return save_and_read
-
 
 @pytest.fixture
 def table():

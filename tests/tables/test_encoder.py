@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from losswright.errors import InputError
-from losswright.tables import Encoder, as_frame, limits
+from losswright.reading import limits
+from losswright.tables import Encoder, as_frame
 
 
 def test_matches_pandas_dummies(table):

@@ -98,7 +98,7 @@ def test_what_meant_no_value_in_training_still_does(read, trained):
 
 
 def test_unseen_categories_are_pointed_out(read, trained):
-    said = read("size;code;day\n1;y;\n2;X;\n", like=trained(TRAINING)).attrs["notes"][-1]
+    said = read("size;code;day\n1;y;\n2;X;\n", like=trained(TRAINING)).notes[-1]
     assert "'code' has 1 row in categories that the model does not know" in said
 
 

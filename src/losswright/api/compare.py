@@ -18,13 +18,13 @@ from losswright.estimators.model import is_array
 from losswright.estimators.setup import network_inputs
 from losswright.options import CompareOptions
 from losswright.progress import Progress
+from losswright.reading.frames import matching_names
 from losswright.reading_options import ReadOptions
 from losswright.study.folder import Folder
 from losswright.study.plan import Plan
 from losswright.study.run import run
 from losswright.study.summary import conclude
 from losswright.tables import Dataset, find_column, prepare
-from losswright.tables.frames import matching_names
 
 
 @with_options(CompareOptions, ReadOptions)
@@ -73,7 +73,7 @@ def compare(
         X, settings = _demo_table(), replace(settings, target=settings.target or "diagnosis")
 
     is_table = backbone is None or is_path(X) or hasattr(X, "columns")
-    frame = table_of(X, reading) if is_table else None
+    frame = table_of(X, reading, target=settings.target if y is None else y) if is_table else None
     roles = {
         "target": _one_of("y", y, "target", settings.target),
         "source": _one_of("sources", sources, "source", settings.source),

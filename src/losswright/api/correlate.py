@@ -13,12 +13,12 @@ from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.estimators.view_model import View, encode_views, split_views
 from losswright.options import CorrelateOptions
+from losswright.phrases import listed, quoted
 from losswright.progress import Progress
 from losswright.reading_options import ReadOptions
 from losswright.study.correlation import ViewPlan
 from losswright.study.folder import Folder, fingerprint, settings_that_matter
 from losswright.tables import find_column
-from losswright.tables.phrases import listed, quoted
 
 
 @with_options(CorrelateOptions, ReadOptions)
@@ -47,7 +47,7 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
 
     refuse_unused(reading, given)
     whole = _named_tables(given, reading)
-    notes = [note for frame in whole.values() for note in frame.attrs.get("notes", ())]
+    notes = [note for frame in whole.values() for note in frame.notes]
     if settings.group is not None:
         first = next(iter(whole.values()))
         column = find_column(first, settings.group, "--group")

@@ -10,11 +10,11 @@ from losswright.api.files import table_of
 from losswright.errors import InputError
 from losswright.estimators.model import named_like
 from losswright.estimators.setup import network_inputs
+from losswright.reading.frames import matching_names
 from losswright.reading_options import ReadOptions
 from losswright.study.plan import Plan
 from losswright.study.summary import TestSet
 from losswright.tables import prepare_test, spellings
-from losswright.tables.frames import matching_names
 
 
 def read_test(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from losswright.phrases import counted
 from losswright.tables import Encoder
-from losswright.tables.phrases import counted
 
 _GRID_POINTS_A_ROW = 100
 _GRID_LEVELS = 20

@@ -19,8 +19,7 @@ from losswright.estimators.setup import network_inputs
 from losswright.metrics import find_metric
 from losswright.options import TrainingOptions
 from losswright.recipes import BUILT_IN, Recipe
-from losswright.tables import Encoder, Scaler, Target, as_frame
-from losswright.tables.layout import Layout
+from losswright.tables import Encoder, Scaler, Target, as_frame, as_table
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ def named_like(X: Any, columns: tuple[str, ...]) -> pd.DataFrame:
 
 def is_array(frame: pd.DataFrame) -> bool:
     """Whether the columns have only their positions, which no reading of a file has matched to names."""
-    return _is_numbered(tuple(frame.columns)) and not Layout.of(frame).forms
+    return _is_numbered(tuple(frame.columns)) and not as_table(frame).layout.forms
 
 
 def predicted_labels(target: Target, readout: Readout, prediction: Prediction) -> np.ndarray:

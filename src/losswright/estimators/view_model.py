@@ -17,10 +17,10 @@ from losswright.estimators.model_file import Groups, write_model
 from losswright.estimators.view_fitting import ViewSetup
 from losswright.losses.linear_cca import CCAProjection
 from losswright.options import TrainingOptions
+from losswright.phrases import listed, quoted
+from losswright.reading.frames import fold, matching_names, suggestion
 from losswright.recipes import State
 from losswright.tables import Encoder, Scaler
-from losswright.tables.frames import fold, matching_names, suggestion
-from losswright.tables.phrases import listed, quoted
 
 
 @dataclass(frozen=True)

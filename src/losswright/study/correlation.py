@@ -17,6 +17,7 @@ from losswright.estimators.view_fitting import ViewSetup, fit_linear, fit_towers
 from losswright.estimators.view_model import View, ViewModel
 from losswright.metrics import component_correlations, retrieval_recall
 from losswright.options import CorrelateOptions
+from losswright.phrases import counted
 from losswright.progress import Progress
 from losswright.recipes.snippet import linear_snippet, views_snippet
 from losswright.study.details import learning_curve
@@ -26,7 +27,6 @@ from losswright.study.splits import stratified_folds
 from losswright.study.statistics import Evidence
 from losswright.study.verdict import decide_views
 from losswright.study.workers import Task, even_parts, runner
-from losswright.tables.phrases import counted
 
 _TEST_ROWS_A_FOLD = 4
 _CANDIDATES = 1000

@@ -7,12 +7,12 @@ from typing import Any
 
 from losswright.errors import InputError
 from losswright.estimators.fitting import Fitted
+from losswright.phrases import counted
 from losswright.progress import Progress
 from losswright.study import robustness
 from losswright.study.folder import Folder
 from losswright.study.plan import Plan
 from losswright.study.workers import Outcome, Runner, Task, runner
-from losswright.tables.phrases import counted
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""From a file to a typed table to numbers. Everything fitted here is plain data that JSON can hold.
+"""From a DataFrame to numbers. Everything fitted here is plain data that JSON can hold.
 
 The names, listed in ``__init__.pyi``, load on first use: a worker needs the scaler, but not pandas.
 """

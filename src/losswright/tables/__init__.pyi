@@ -2,9 +2,10 @@ from .dataset import Dataset as Dataset
 from .dataset import prepare as prepare
 from .dataset import prepare_test as prepare_test
 from .encoder import Encoder as Encoder
-from .frames import as_frame as as_frame
-from .frames import find_column as find_column
-from .reading import read_table as read_table
+from .loading import as_frame as as_frame
+from .loading import as_table as as_table
+from .loading import find_column as find_column
+from .loading import read_table as read_table
 from .scaler import Scaler as Scaler
 from .target import Target as Target
 from .writing import write_csv as write_csv

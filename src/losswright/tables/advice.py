@@ -5,9 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from losswright.phrases import counted, listed, quoted
 from losswright.tables.encoder import Encoder
-from losswright.tables.frames import fold
-from losswright.tables.phrases import counted, listed, quoted
 from losswright.tables.scaler import Scaler
 from losswright.tables.target import Target
 
@@ -97,22 +96,6 @@ def _absurd_target(target: Target, y: np.ndarray) -> list[str]:
         f"{quoted(target.name)} holds {y[distance.argmax()]:g}, so far from its other values that it will "
         "rule the scores. If it is an error, correct it, or name it with --missing."
     ]
-
-
-def unseen_categories(frame: pd.DataFrame, encoder: Encoder) -> list[str]:
-    """Point out the values of a new table that the training table's categories did not have."""
-    notes, by_fold = [], {fold(name): name for name in frame.columns}
-    for column in encoder.columns:
-        name = column.name if column.name in frame else by_fold.get(fold(column.name))
-        if column.levels and name is not None:
-            values = frame[name]
-            unseen = values[(column.positions(values) < 0) & values.notna()]
-            if len(unseen):
-                notes.append(
-                    f"{quoted(name)} has {counted(len(unseen), 'row')} in categories that the model does not "
-                    f"know, which count as none of its own: {listed(unseen.unique(), most=4)}."
-                )
-    return notes
 
 
 def review_target(target: Target, y: np.ndarray) -> list[str]:

@@ -8,15 +8,17 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
+from losswright.phrases import counted, listed, quoted
+from losswright.reading.columns import Context
+from losswright.reading.frames import find_column
+from losswright.reading.layout import Layout, Table
+from losswright.reading.limits import MIN_ROWS, check_size
+from losswright.reading.series import TEXT_KINDS, as_numbers, as_series, kind_of, type_series
 from losswright.tables import advice, spellings
-from losswright.tables.columns import Context
 from losswright.tables.encoder import Encoder
-from losswright.tables.frames import as_frame, find_column
-from losswright.tables.layout import Form, Layout
-from losswright.tables.limits import MIN_ROWS, check_size
-from losswright.tables.phrases import counted, listed, quoted
-from losswright.tables.series import TEXT_KINDS, as_numbers, as_series, kind_of, type_series
-from losswright.tables.target import Label, Target, has_label
+from losswright.tables.labels import scoring_labels, training_labels
+from losswright.tables.loading import as_table
+from losswright.tables.target import Label, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +48,19 @@ def prepare(
     group: Any = None,
     time: Any = None,
     drop: Sequence[str] | str = (),
+    keep: Sequence[str] | str = (),
 ) -> Dataset:
     """Encode a table for training, or refuse it with the reason.
 
     `target`, `source`, `group` and `time` are each a column's name, or one value a row, matched by
-    position. With `frame=None`, for inputs that are no table, only those are prepared.
+    position. With `frame=None`, for inputs that are no table, only those are prepared. The columns in
+    `keep` are features even if they would be left out.
 
     >>> data = prepare({"size": [0.5, 9.5] * 6, "kind": ["s", "l"] * 5 + ["s", None]}, target="kind")
     >>> data.target.labels, data.features.shape
     (('l', 's'), (11, 1))
     """
-    frame = None if frame is None else as_frame(frame)
-    notes = [] if frame is None else list(frame.attrs.get("notes", ()))
+    frame, layout, notes = _unpacked(frame, target=target)
     given = {"target": target, "source": source, "group": group, "time": time}
     roles = {role: _column(frame, value, role) for role, value in given.items() if value is not None}
     if "target" not in roles:
@@ -75,19 +78,20 @@ def prepare(
     if twice := [role for role in named if role != "target" and named[role] == named.get("target")]:
         raise InputError(f"--{twice[0]} and --target both name {quoted(named['target'])}.")
 
-    if "target" in named and task in (None, "regression") and order is None:
-        roles["target"] = _with_numbers_read(roles["target"], Layout.of(frame))
-    rows = _labelled_rows(roles["target"], notes)
-    labels = _as_written(roles["target"], rows, frame if "target" in named else None)
+    labels, rows = training_labels(
+        roles["target"], layout if "target" in named else Layout(), task, order, notes
+    )
     _refuse_unlearnable(labels)
     features = encoder = None
     if frame is not None:
-        left_out = [find_column(frame, name, "--drop") for name in ([drop] if _is_name(drop) else drop or ())]
-        table = frame.drop(columns=list({*named.values(), *left_out}))
+        left_out, wanted = _find_columns(frame, drop, "--drop"), _find_columns(frame, keep, "--keep")
+        if clash := wanted & {*left_out, named.get("target")}:
+            raise InputError(f"--keep names {listed(sorted(clash))}, and so does --target or --drop.")
+        table = frame.drop(columns=list({*named.values(), *left_out} - wanted))
         table = table if len(rows) == total else table.iloc[rows]
-        encoder = _fit_encoder(table, notes)
+        encoder = _fit_encoder(Table(table, layout), wanted, notes)
         encoder = replace(encoder, layout=replace(encoder.layout, target=named.get("target", "")))
-        features = encoder.transform(table)
+        features = encoder.transform(Table(table, layout))
     fitted = Target.fit(labels, features, task=task, order=order)
     y = fitted.encode(labels)
     _refuse_unlearnable(pd.Series(y, name=fitted.name), fitted)
@@ -112,22 +116,15 @@ def prepare_test(
     Rows with no label are left out; with `frame=None` they are refused, since the caller holds the inputs.
     A class that training did not have gets the index -1.
     """
-    frame = None if frame is None else as_frame(frame)
-    notes = [] if frame is None else list(frame.attrs.get("notes", ()))
     fitted, encoder = dataset.target, dataset.encoder
+    frame, layout, notes = _unpacked(frame, like=encoder)
     labels = _column(frame, fitted.name if target is None else target, "target")
     if frame is not None and len(labels) != len(frame):
         raise InputError(f"The test target has {counted(len(labels), 'value')} for {len(frame):,} rows.")
-    if fitted.task == "regression":
-        name, layout = fitted.name, encoder.layout if encoder else Layout()
-        form = layout.forms[name] if layout.forms.get(name, Form("")).kind == "number" else Form("number")
-        labels = type_series({name: labels}, {name: form}, Context(missing=layout.missing))[0][name].rename(
-            name
-        )
-    rows = _labelled_rows(labels, notes)
-    if frame is None and len(rows) < len(labels):
-        raise InputError(f"The test target has no label in {counted(len(labels) - len(rows), 'row')}.")
-    labels = labels.iloc[rows]
+    total, trained = len(labels), encoder.layout if encoder else Layout()
+    labels, rows = scoring_labels(labels, layout, fitted, dataset.y, trained, notes)
+    if frame is None and len(rows) < total:
+        raise InputError(f"The test target has no label in {counted(total - len(rows), 'row')}.")
     y = fitted.encode(labels) if fitted.task == "regression" else fitted.locate(labels)
     if fitted.task != "regression" and (y < 0).any():
         unseen = listed(labels[y < 0].unique())
@@ -136,8 +133,21 @@ def prepare_test(
                 f"The test labels ({unseen}) are none of those in training: {listed(fitted.labels)}."
             )
         notes.append(f"Training had no label {unseen}, which {counted((y < 0).sum(), 'test row')} hold.")
-    features = None if frame is None or encoder is None else encoder.transform(frame.iloc[rows])
+    features = (
+        None if frame is None or encoder is None else encoder.transform(Table(frame.iloc[rows], layout))
+    )
     return features, y, notes
+
+
+def _unpacked(X: Any, **reading: Any) -> tuple[pd.DataFrame | None, Layout, list[str]]:
+    if X is None:
+        return None, Layout(), []
+    table = as_table(X, **reading)
+    return table.frame, table.layout, list(table.notes)
+
+
+def _find_columns(frame: pd.DataFrame, names: Any, option: str) -> set[str]:
+    return {find_column(frame, name, option) for name in ([names] if _is_name(names) else names or ())}
 
 
 def _copies_of(values: pd.Series, role: str, frame: pd.DataFrame) -> list[str]:
@@ -164,40 +174,6 @@ def _column(frame: pd.DataFrame | None, value: Any, role: str) -> pd.Series:
     return as_series(frame[find_column(frame, value, f"--{role}")], role)
 
 
-def _with_numbers_read(labels: pd.Series, layout: Layout) -> pd.Series:
-    """A column that pandas left as text for the sake of a "?" or a decimal comma, as numbers."""
-    name = str(labels.name)
-    if kind_of(labels) != "text" or name in layout.forms or labels.nunique() <= 20:
-        return labels
-    typed, forms = type_series({name: labels}, {}, Context())
-    return typed[name].rename(name) if forms[name].kind == "number" else labels
-
-
-def _labelled_rows(labels: pd.Series, notes: list[str]) -> np.ndarray:
-    rows = np.flatnonzero(has_label(labels))
-    if not len(rows):
-        raise InputError(f"The target {quoted(labels.name)} has no value in any row.")
-    if len(rows) < len(labels):
-        notes.append(f"Left out {counted(len(labels) - len(rows), 'row')} with no label.")
-    return rows
-
-
-def _as_written(labels: pd.Series, rows: np.ndarray, frame: pd.DataFrame | None) -> pd.Series:
-    """The labels of `rows`, without what typing did to them: 1.0 for 1 among gaps, or True for TRUE."""
-    kept = labels.iloc[rows].infer_objects()
-    if kept.dtype.kind == "f" and labels.hasnans and not (kept % 1).any() and kept.abs().max() < 2**53:
-        return kept.astype(np.int64)
-    form = None if frame is None else Layout.of(frame).forms.get(str(labels.name))
-    if (
-        kind_of(kept) == "boolean"
-        and form
-        and form.kind == "boolean"
-        and form.style not in ("", "False/True")
-    ):
-        return kept.map(dict(zip((False, True), form.style.split("/"), strict=True)))
-    return kept
-
-
 def _refuse_unlearnable(labels: pd.Series, target: Target | None = None) -> None:
     name = quoted(labels.name)
     if len(labels) < MIN_ROWS:
@@ -213,9 +189,9 @@ def _refuse_unlearnable(labels: pd.Series, target: Target | None = None) -> None
         )
 
 
-def _fit_encoder(table: pd.DataFrame, notes: list[str]) -> Encoder:
-    encoder = Encoder.fit(table)
-    if not encoder.columns and "row id" in encoder.dropped.values() and table.shape[1] == 1:
+def _fit_encoder(table: Table, keep: set[str], notes: list[str]) -> Encoder:
+    encoder = Encoder.fit(table, keep=keep)
+    if not encoder.columns and "row id" in encoder.dropped.values() and table.frame.shape[1] == 1:
         # A counter that is the only column was meant as the feature.
         encoder = Encoder.fit(table, select=False)
     by_reason: dict[str, list[str]] = {}

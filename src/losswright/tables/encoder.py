@@ -1,7 +1,7 @@
 """The one preprocessor: a frame's columns as a matrix of numbers."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
+from losswright.phrases import counted, listed, quoted
+from losswright.reading.columns import MISSING, Context
+from losswright.reading.frames import fold, numbered, suggestion
+from losswright.reading.layout import Form, Layout, Template
+from losswright.reading.limits import MAX_LEVELS, check_size
+from losswright.reading.series import TEXT_KINDS, as_numbers, type_series
 from losswright.tables import spellings
-from losswright.tables.columns import MISSING, Context
-from losswright.tables.frames import as_frame, columns_of, fold, numbered, suggestion
-from losswright.tables.layout import Form, Layout
-from losswright.tables.limits import MAX_LEVELS, check_size
-from losswright.tables.phrases import listed
+from losswright.tables.loading import as_table
 from losswright.tables.selection import objection_to_numbers, objection_to_text
-from losswright.tables.series import TEXT_KINDS, as_numbers, type_series
 
 _DAY_WEEK_YEAR = (1.0, 7.0, 365.2425)
 
@@ -49,7 +50,7 @@ class Column:
         numbers = as_numbers(values)
         out[:, 0] = np.where(np.isinf(numbers), np.nan, numbers)
         if self.bounds:
-            out[:, 0] = out[:, 0].clip(*self.bounds)
+            out[:, 0] = out[:, 0].clip(self.bounds[0], self.bounds[1])
         for index, period in enumerate(self.periods):
             angle = 2 * np.pi * (numbers % period / period)
             out[:, 1 + 2 * index], out[:, 2 + 2 * index] = np.sin(angle).round(12), np.cos(angle).round(12)
@@ -94,23 +95,26 @@ class Encoder:
         ends = np.cumsum([column.width for column in self.columns]).tolist()
         return {each.name: slice(end - each.width, end) for each, end in zip(self.columns, ends, strict=True)}
 
+    @property
+    def template(self) -> Template:
+        return Template(self.layout, tuple(self.spans), tuple(self.dropped))
+
     @classmethod
-    def fit(cls, frame: Any, *, select: bool = True) -> "Encoder":
-        """Choose the features. Without `select`, every numeric column is one, even a constant or an id."""
-        frame = as_frame(frame)
-        check_size("The table", *frame.shape)
-        read = Layout.of(frame)
+    def fit(cls, frame: Any, *, select: bool = True, keep: Collection[str] = ()) -> "Encoder":
+        """Choose the features. The columns in `keep` always are, and without `select` so is every numeric one."""
+        table = as_table(frame)
+        check_size("The table", *table.frame.shape)
+        read, given = table.layout, dict(table.frame.items())
         context = Context(missing=read.missing)
-        given = columns_of(frame)
         settled = {name: form for name, form in read.forms.items() if form.kind in TEXT_KINDS}
         settled = {name: settled[name] for name in settled if name in given and given[name].dtype.kind == "O"}
         typed, forms = type_series(given, settled, context)
         columns, dropped = [], {}
         for name, values in typed.items():
             if forms[name].kind in TEXT_KINDS:
-                fitted = _fit_text(name, values, context.notes)
+                fitted = _fit_text(name, values, name in keep, context.notes)
             else:
-                fitted = _fit_numbers(name, values, forms[name].kind, select)
+                fitted = _fit_numbers(name, values, forms[name].kind, select and name not in keep)
             if isinstance(fitted, str):
                 dropped[name] = fitted
             else:
@@ -122,13 +126,28 @@ class Encoder:
 
     def transform(self, frame: Any) -> np.ndarray:
         """The (rows, width) float64 matrix, with NaN for a number that is missing or infinite."""
-        typed = self._typed(frame)
-        rows = len(next(iter(typed.values()))) if typed else len(frame)
+        frame = as_table(frame, like=self).frame
+        typed, rows = self._typed(frame), len(frame)
         check_size("The encoded table", rows, self.width)
         matrix = np.zeros((rows, self.width))
         for column, span in zip(self.columns, self.spans.values(), strict=True):
             column.encode(typed[column.name], matrix[:, span])
         return matrix
+
+    def unseen_categories(self, frame: pd.DataFrame) -> list[str]:
+        """Point out the values of a new table that the training table's categories did not have."""
+        notes, by_fold = [], {fold(name): name for name in frame.columns}
+        for column in self.columns:
+            name = column.name if column.name in frame else by_fold.get(fold(column.name))
+            if column.levels and name is not None:
+                values = frame[name]
+                unseen = values[(column.positions(values) < 0) & values.notna()]
+                if len(unseen):
+                    notes.append(
+                        f"{quoted(name)} has {counted(len(unseen), 'row')} in categories that the model "
+                        f"does not know, which count as none of its own: {listed(unseen.unique(), most=4)}."
+                    )
+        return notes
 
     def to_dict(self) -> dict[str, Any]:
         columns = [
@@ -146,8 +165,8 @@ class Encoder:
         ]
         return cls(tuple(columns), dict(data["dropped"]), Layout.from_dict(data["layout"]))
 
-    def _typed(self, table: Any) -> dict[str, pd.Series]:
-        given = columns_of(as_frame(table))
+    def _typed(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
+        given = dict(frame.items())
         seen = {*self.spans, *self.dropped}
         if list(given) in (numbered(len(seen)), numbered(len(seen), start=0)) and given.keys() != seen:
             # An array has no names, so its columns are those of the training table, in order.
@@ -187,12 +206,12 @@ def _fit_numbers(name: str, values: pd.Series, kind: str, select: bool) -> Colum
     return Column(name, periods=tuple(periods))
 
 
-def _fit_text(name: str, values: pd.Series, notes: list[str]) -> Column | str:
+def _fit_text(name: str, values: pd.Series, keep: bool, notes: list[str]) -> Column | str:
     counts = Counter(spellings.tally(*spellings.factorize(values)))
     merged = {} if isinstance(values.dtype, pd.CategoricalDtype) else spellings.strays(counts)
     for stray, usual in merged.items():
         counts[usual] += counts.pop(stray)
-    if objection := objection_to_text(name, counts, len(values)):
+    if not keep and (objection := objection_to_text(name, counts, len(values))):
         return objection
     if merged:
         notes.append(spellings.merging_note(name, merged))

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from losswright.tables.limits import MAX_LEVELS
+from losswright.reading.limits import MAX_LEVELS
 
 _NEARLY_ALL = 0.95
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")

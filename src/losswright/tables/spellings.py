@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from losswright.tables.frames import fold
-from losswright.tables.phrases import quoted
+from losswright.phrases import quoted
+from losswright.reading.frames import fold
 
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 

@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from losswright.errors import InputError
 from losswright.options import TASKS
-from losswright.tables import numbers, spellings
-from losswright.tables.columns import Context
-from losswright.tables.layout import Form
-from losswright.tables.limits import MAX_CLASSES
-from losswright.tables.phrases import counted, listed, quoted
-from losswright.tables.series import as_numbers, as_series, kind_of, type_series
+from losswright.phrases import counted, listed, quoted
+from losswright.reading import numbers
+from losswright.reading.columns import Context
+from losswright.reading.layout import Form
+from losswright.reading.limits import MAX_CLASSES
+from losswright.reading.series import as_numbers, as_series, kind_of, type_series
+from losswright.tables import spellings
 from losswright.tables.task import guess_task
 
 Label = str | int | float | bool
@@ -143,8 +144,9 @@ def _amounts(series: pd.Series) -> np.ndarray | None:
     if kind_of(series) == "number":
         return as_numbers(series)
     codes, written = spellings.factorize(series)
-    amounts = numbers.readings(pa.array(written, pa.string()))[0]
-    return amounts[codes] if np.isfinite(amounts).all() else None
+    cells = pa.array(written, pa.string())
+    amounts = numbers.readings(cells)[0]
+    return amounts[codes] if np.isfinite(amounts).all() and not numbers.differ_by_zeros(cells) else None
 
 
 def _levels(name: str, series: pd.Series, order: Sequence[Label]) -> tuple[list[Label], list[str]]:

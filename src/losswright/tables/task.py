@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from losswright.tables.limits import MAX_CLASSES
+from losswright.reading.limits import MAX_CLASSES
 from losswright.tables.scaler import Scaler
 
 _MAX_ORDINAL_LEVELS = 30

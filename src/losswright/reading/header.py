@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from losswright.errors import InputError
-from losswright.tables import dates, numbers
-from losswright.tables.columns import MISSING, are_placeholders
-from losswright.tables.frames import fold
+from losswright.reading import dates, numbers
+from losswright.reading.columns import MISSING, are_placeholders
+from losswright.reading.frames import fold
 
 HEAD_ROWS = 120
 

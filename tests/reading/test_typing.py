@@ -17,7 +17,7 @@ def column(read):
     def values(cells, beside="k", separator=";", **options):
         rows = "".join(f'"{cell}"{separator}"{beside}"\n' for cell in cells)
         frame = read(f"x{separator}other\n{rows}", **options)
-        values.notes = " ".join(frame.attrs["notes"])
+        values.notes = " ".join(frame.notes)
         return [None if pd.isna(value) else value for value in frame["x"]]
 
     return values

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from losswright.errors import InputError
+from losswright.phrases import counted, listed, quoted
+from losswright.reading.frames import distinct_names, numbered
+from losswright.reading.grid import Grid
+from losswright.reading.header import HEAD_ROWS, Head, Start, find_names, find_start
+from losswright.reading.layout import Template
 from losswright.reading_options import ReadOptions
-from losswright.tables.encoder import Encoder
-from losswright.tables.frames import distinct_names, numbered
-from losswright.tables.grid import Grid
-from losswright.tables.header import HEAD_ROWS, Head, Start, find_names, find_start
-from losswright.tables.phrases import counted, listed, quoted
 
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?")
 
@@ -26,7 +26,14 @@ class Body:
     padded: bool
 
 
-def extract_body(file: str, grid: Grid, options: ReadOptions, like: Encoder | None, notes: list[str]) -> Body:
+def extract_body(
+    file: str,
+    grid: Grid,
+    options: ReadOptions,
+    like: Template | None,
+    keep_empty_rows: bool,
+    notes: list[str],
+) -> Body:
     """The table within a grid. Whatever is left out is added to `notes`."""
     filled = grid.filled() if grid.columns else np.zeros((0, 0), dtype=bool)
     filled[: options.skip_rows or 0] = False
@@ -54,7 +61,7 @@ def extract_body(file: str, grid: Grid, options: ReadOptions, like: Encoder | No
     elif _has_row_names(grid, rows, filled, width):
         written, width = ["", *written[:-1]], width + 1
     rows = _without_uneven(file, grid, rows, filled, width, options, notes)
-    rows, padded = _with_empty(grid, rows, filled, first, like, notes)
+    rows, padded = _with_empty(grid, rows, filled, first, keep_empty_rows, notes)
     if not len(rows):
         raise InputError(f"{file} has a header but no rows. If its one row is data, pass --no-header.")
 
@@ -74,7 +81,7 @@ def extract_body(file: str, grid: Grid, options: ReadOptions, like: Encoder | No
     return Body(columns, rows + 1, start.header is not None, padded)
 
 
-def _start(file: str, head: Head, options: ReadOptions, like: Encoder | None) -> Start:
+def _start(file: str, head: Head, options: ReadOptions, like: Template | None) -> Start:
     if options.skip_rows is not None and options.header is not None:
         return Start(0, 1) if options.header else Start(None, 0)
     if like is not None and options.header is not False:
@@ -90,7 +97,7 @@ def _start(file: str, head: Head, options: ReadOptions, like: Encoder | None) ->
     return start
 
 
-def _is_numbered(cells: list[str], like: Encoder) -> bool:
+def _is_numbered(cells: list[str], like: Template) -> bool:
     """Whether these are the numbers that named a training table's columns, written out as a header."""
     every = list(like.layout.forms)
     return len(cells) > 2 and cells in (every, [name for name in every if name != like.layout.target])
@@ -182,7 +189,7 @@ def _without_uneven(
 
 
 def _with_empty(
-    grid: Grid, rows: np.ndarray, filled: np.ndarray, first: int, like: Encoder | None, notes: list[str]
+    grid: Grid, rows: np.ndarray, filled: np.ndarray, first: int, keep: bool, notes: list[str]
 ) -> tuple[np.ndarray, bool]:
     """Empty rows are spacing in a training file. In a file to predict on, they are rows with no values."""
     empty = first + np.flatnonzero(~filled[first:].any(1))
@@ -190,7 +197,7 @@ def _with_empty(
         empty = empty[(grid.lengths[empty] > 0) | (empty < rows.max(initial=0))]
     else:
         empty = empty[grid.lengths[empty] > 1]
-    if like is not None and not like.layout.padded:
+    if keep:
         return np.union1d(rows, empty), False
     if len(empty):
         notes.append(f"Left out {counted(len(empty), 'empty row')}.")
@@ -212,11 +219,11 @@ def _names(written: list[str], used: np.ndarray, notes: list[str]) -> list[str]:
 
 
 def _names_by_position(
-    file: str, written: list[str], used: np.ndarray, like: Encoder, notes: list[str]
+    file: str, written: list[str], used: np.ndarray, like: Template, notes: list[str]
 ) -> list[str]:
     """The training file's names for a file without them, which may lack the target."""
     every = list(like.layout.forms)
-    seen = {*like.spans, *like.dropped}
+    seen = {*like.features, *like.left_out}
     unlabelled = [name for name in every if name != like.layout.target]
     width = len(written)
     if not like.layout.header and every[-1].isdecimal() and width >= int(every[-1]):

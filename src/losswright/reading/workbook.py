@@ -8,10 +8,10 @@ from datetime import date, time, timedelta
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from losswright.errors import InputError
-from losswright.tables.frames import matching_names, suggestion
-from losswright.tables.grid import Grid
-from losswright.tables.limits import check_size
-from losswright.tables.phrases import listed, quoted
+from losswright.phrases import listed, quoted
+from losswright.reading.frames import matching_names, suggestion
+from losswright.reading.grid import Grid
+from losswright.reading.limits import check_size
 
 
 def read_sheet(file: str, raw: bytes, sheet: str | int | None) -> Grid:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from losswright.tables.limits import check_size
+from losswright.reading.limits import check_size
 
 
 @dataclass

@@ -1,6 +1,5 @@
-"""How a training file was read, kept so that later files are read the same way."""
+"""A table and how its file was written, which is kept so that later files are read the same way."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -43,11 +42,19 @@ class Layout:
             forms, data["header"], tuple(data["missing"]), data["padded"], data["encoding"], data["target"]
         )
 
-    def attach(self, frame: pd.DataFrame) -> None:
-        # One string, because pandas deep-copies attrs whenever a column is taken from the frame.
-        frame.attrs["layout"] = json.dumps(self.to_dict())
 
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Layout":
-        """The layout that `read_table` attached, or an empty one for a frame from elsewhere."""
-        return cls.from_dict(json.loads(frame.attrs["layout"])) if "layout" in frame.attrs else cls()
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A frame, with the layout of its file and notes on the reading, if it came from one."""
+
+    frame: pd.DataFrame
+    layout: Layout = field(default_factory=Layout)
+    notes: tuple[str, ...] = ()
+
+
+class Template(NamedTuple):
+    """What reading must know of a training table in order to read another file like it."""
+
+    layout: Layout
+    features: tuple[str, ...]
+    left_out: tuple[str, ...]  # the columns that were found to be no features

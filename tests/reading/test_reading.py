@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 from losswright.errors import InputError
-from losswright.tables import Encoder, find_column, limits, read_table
+from losswright.reading import limits
+from losswright.tables import Encoder, find_column, read_table
 
 PLAIN = "size,city,label\n1.5,München,yes\n2.25,Zürich,no\n-3,München,yes\n4,Zürich,no\n"
 VALUES = {
@@ -52,7 +53,7 @@ SAME = {
 
 
 def notes(frame):
-    return " ".join(frame.attrs["notes"])
+    return " ".join(frame.notes)
 
 
 @pytest.mark.parametrize("form", SAME)

@@ -64,6 +64,12 @@ def readings(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return _read(cells, ".", ","), _read(cells, ",", ".")
 
 
+def differ_by_zeros(cells: pa.Array) -> bool:
+    """Whether only leading zeros tell some of these distinct cells apart, as with the codes 1 and 01."""
+    digits = cells.filter(pc.ascii_is_decimal(cells))
+    return len(pc.utf8_ltrim(digits, "0").unique()) < len(digits)
+
+
 def unit_of(cells: pa.Array) -> str:
     """The word that follows the number in most of these distinct cells, as in "12 kg", or else ""."""
     pattern = r"[-+]?\d([\d.,]*)\s*([^-+/:\d\s.,%][^\d\s]{0,11}[23]?)"

@@ -1,61 +1,51 @@
-"""`read_table`: any common table file as a typed frame, with notes on how it was read."""
+"""Any common table file as a typed frame, with notes on how it was read."""
 
 import gzip
-import os
 import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from losswright.errors import InputError
+from losswright.phrases import counted, listed
+from losswright.reading import delimited, limits
+from losswright.reading.body import extract_body
+from losswright.reading.columns import Context, type_columns
+from losswright.reading.frames import as_frame, find_column, fold
+from losswright.reading.grid import Grid
+from losswright.reading.layout import Form, Layout, Table, Template
+from losswright.reading.series import type_series
+from losswright.reading.workbook import read_sheet
 from losswright.reading_options import ReadOptions
-from losswright.tables import advice, delimited, limits
-from losswright.tables.body import extract_body
-from losswright.tables.columns import Context, type_columns
-from losswright.tables.encoder import Encoder
-from losswright.tables.frames import as_frame, columns_of, find_column, fold
-from losswright.tables.grid import Grid
-from losswright.tables.layout import Form, Layout
-from losswright.tables.phrases import counted, listed
-from losswright.tables.series import type_series
-from losswright.tables.workbook import read_sheet
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(path: str | os.PathLike[str], *, like: Any = None, **options: Any) -> pd.DataFrame:
-    """Read delimited text (gzip too), a workbook or Parquet. `frame.attrs["notes"]` says how.
-
-    Args:
-        path: The file. Its format is told from its content.
-        like: The `Encoder` or `Dataset` of a training table. The file is then typed as that table was,
-            and keeps its rows with no values, so that predictions line up with it.
-        **options: The fields of `ReadOptions`.
-
-    Raises:
-        InputError: If the file cannot be read, or can be read in two ways. The message names the option.
-    """
-    encoder: Encoder | None = getattr(like, "encoder", like)
-    settings = _settings(ReadOptions(**options), encoder)
-    file, notes = Path(path).name, list[str]()
-    content = _content(Path(path), settings, encoder)
+def read_file(
+    path: Path, options: ReadOptions, like: Template | None, target: str | None, keep_empty_rows: bool
+) -> Table:
+    """Read delimited text (gzip too), a workbook, Parquet, or a matrix that NumPy saved."""
+    if path.suffix.lower() == ".npy":
+        return Table(_read_matrix(path))
+    options = _settings(options, like)
+    file, notes = path.name, list[str]()
+    content = _content(path, options, like)
     if isinstance(content, Grid):
         description = content.description
-        frame, layout = _from_grid(file, content, settings, encoder, notes)
+        keep_empty_rows = keep_empty_rows or (like is not None and not like.layout.padded)
+        frame, layout = _from_grid(file, content, options, like, keep_empty_rows, notes)
     else:
         description = "Parquet"
-        frame, layout = _from_typed(file, content, settings, encoder, notes)
-    notes += _style_notes(frame, layout)
-    if encoder is not None:
-        notes += advice.unseen_categories(frame, encoder)
+        frame, layout = _from_typed(file, content, options, like, notes)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
-    frame.attrs = {"notes": [f"Read {size} from {file}: {description}.", *notes]}
-    layout.attach(frame)
-    return frame
+    return Table(
+        frame, layout, (f"Read {size} from {file}: {description}.", *notes, *_style_notes(frame, layout))
+    )
 
 
 def _style_notes(frame: pd.DataFrame, layout: Layout) -> list[str]:
@@ -71,7 +61,7 @@ def _style_notes(frame: pd.DataFrame, layout: Layout) -> list[str]:
     ]
 
 
-def _settings(options: ReadOptions, like: Encoder | None) -> ReadOptions:
+def _settings(options: ReadOptions, like: Template | None) -> ReadOptions:
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal takes '.' or ',', not {options.decimal!r}.")
     if (options.skip_rows or 0) < 0:
@@ -85,7 +75,7 @@ def _several(values: Any) -> tuple[str, ...]:
     return tuple(str(value).strip() for value in values if value is not None)
 
 
-def _content(path: Path, options: ReadOptions, like: Encoder | None) -> Grid | pd.DataFrame:
+def _content(path: Path, options: ReadOptions, like: Template | None) -> Grid | pd.DataFrame:
     raw = _bytes(path)
     if not raw:
         raise InputError(f"{path.name} is empty.")
@@ -95,9 +85,9 @@ def _content(path: Path, options: ReadOptions, like: Encoder | None) -> Grid | p
         return _read_parquet(path.name, raw)
     text, encoding = delimited.decode(path.name, raw, options.encoding, like.layout.encoding if like else "")
     del raw
-    if like is not None and len(like.columns) == 1 and not options.separator:
+    if like is not None and len(like.features) == 1 and not options.separator:
         first_line = fold(text[:1000].partition("\n")[0]).strip('"')
-        if first_line == fold(like.columns[0].name):
+        if first_line == fold(like.features[0]):
             options = replace(options, separator="none")
     return delimited.split(path.name, text, encoding, options)
 
@@ -121,6 +111,14 @@ def _bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
+def _read_matrix(path: Path) -> pd.DataFrame:
+    try:
+        matrix = np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"Cannot read {path} as a NumPy matrix of numbers: {error}") from error
+    return as_frame(matrix[:, None] if matrix.ndim == 1 else matrix)
+
+
 def _read_parquet(file: str, raw: bytes) -> pd.DataFrame:
     try:
         stored = parquet.ParquetFile(pa.BufferReader(raw))
@@ -134,16 +132,21 @@ def _read_parquet(file: str, raw: bytes) -> pd.DataFrame:
 
 
 def _from_grid(
-    file: str, grid: Grid, options: ReadOptions, like: Encoder | None, notes: list[str]
+    file: str,
+    grid: Grid,
+    options: ReadOptions,
+    like: Template | None,
+    keep_empty_rows: bool,
+    notes: list[str],
 ) -> tuple[pd.DataFrame, Layout]:
-    body = extract_body(file, grid, options, like, notes)
+    body = extract_body(file, grid, options, like, keep_empty_rows, notes)
     grid.columns.clear()
     favours_point = grid.separator not in (";", "\t")
     context = Context(file, body.rows, options.missing, _styles(options), favours_point, notes)
     names = list(body.columns)
     known = _known(names, options, like)
     # Nothing in a column that the model does not use may stop the reading.
-    used = set(map(fold, like.spans if like else names))
+    used = set(map(fold, like.features if like else names))
     spare = {name: body.columns.pop(name) for name in names if fold(name) not in used}
     columns, forms = type_columns(body.columns, known, context)
     context.styles = {form.kind: form.style for form in forms.values() if form.style} | _styles(options)
@@ -160,14 +163,14 @@ def _from_grid(
 
 
 def _from_typed(
-    file: str, frame: pd.DataFrame, options: ReadOptions, like: Encoder | None, notes: list[str]
+    file: str, frame: pd.DataFrame, options: ReadOptions, like: Template | None, notes: list[str]
 ) -> tuple[pd.DataFrame, Layout]:
     context = Context(file, None, options.missing, _styles(options), notes=notes)
     known = _known(list(frame.columns), options, like)
     if like is not None:
-        used = set(like.spans)
+        used = set(like.features)
         known = {name: form for name, form in known.items() if name in used}
-    columns, forms = type_series(columns_of(frame), known, context)
+    columns, forms = type_series(dict(frame.items()), known, context)
     return pd.DataFrame(columns, copy=False), Layout(forms, missing=options.missing)
 
 
@@ -176,7 +179,7 @@ def _styles(options: ReadOptions) -> dict[str, str]:
     return {kind: style for kind, style in (("number", options.decimal), ("date", order)) if style}
 
 
-def _known(names: list[str], options: ReadOptions, like: Encoder | None) -> dict[str, Form]:
+def _known(names: list[str], options: ReadOptions, like: Template | None) -> dict[str, Form]:
     """The forms that are given: by --text, or by the training table."""
     if like is None:
         empty = pd.DataFrame(columns=names)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
-from losswright.tables.phrases import listed, quoted
+from losswright.phrases import listed, quoted
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -45,11 +45,6 @@ def find_column(frame: pd.DataFrame, name: object, option: str = "--target") -> 
     if not matches:
         raise InputError(f"{option} {quoted(name)} is not a column. {suggestion(names, str(name))}")
     return matches[0]
-
-
-def columns_of(frame: pd.DataFrame) -> dict[str, pd.Series]:
-    """The columns by name, without the attrs that pandas would copy for each of them."""
-    return dict(pd.DataFrame(frame).items())
 
 
 def matching_names(names: Iterable[str], name: str) -> list[str]:

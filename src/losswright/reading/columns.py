@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from losswright.errors import InputError
-from losswright.tables import dates, numbers
-from losswright.tables.layout import Form
-from losswright.tables.phrases import counted, listed, quoted
+from losswright.phrases import counted, listed, quoted
+from losswright.reading import dates, numbers
+from losswright.reading.layout import Form
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
 # These mean "no value" among numbers and dates, but may be real categories among words.

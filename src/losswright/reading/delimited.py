@@ -15,10 +15,10 @@ from clevercsv.dialect import SimpleDialect
 from pyarrow import csv as arrow_csv
 
 from losswright.errors import InputError
+from losswright.phrases import quoted
+from losswright.reading.grid import Grid
+from losswright.reading.limits import check_size
 from losswright.reading_options import ReadOptions
-from losswright.tables.grid import Grid
-from losswright.tables.limits import check_size
-from losswright.tables.phrases import quoted
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # A table has too few letters to choose among one-byte encodings: given more, chardet takes many a

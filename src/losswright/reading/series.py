@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from losswright.errors import InputError
-from losswright.tables.columns import Context, type_columns, without_codes
-from losswright.tables.grid import trimmed
-from losswright.tables.layout import Form
+from losswright.reading.columns import Context, type_columns, without_codes
+from losswright.reading.grid import trimmed
+from losswright.reading.layout import Form
 
 _KINDS = {"i": "number", "u": "number", "f": "number", "b": "boolean", "M": "date", "m": "time"}
 TEXT_KINDS = ("text", "verbatim")
@@ -77,5 +77,4 @@ def as_series(values: Any, name: str) -> pd.Series:
             raise InputError(f"The {name} must have one value a row (a 1d array), got shape {values.shape}.")
         values = values.ravel()
     series = pd.Series(values).reset_index(drop=True).infer_objects()
-    series.attrs = {}
     return series.rename(name if series.name is None else str(series.name))
