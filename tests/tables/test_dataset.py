@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from losswright.errors import InputError
-from losswright.tables import Scaler, prepare
+from losswright.tables import Scaler, prepare, prepare_test
 
 
 def said(dataset):
@@ -59,16 +59,30 @@ def test_a_plain_table_draws_no_warning(table):
 
 def test_a_feature_that_gives_the_target_away(table):
     for leak in (table["label"].str.upper(), (table["label"] == "yes") * 100 + table["mass"]):
-        assert "'leak' gives the target away" in said(prepare(table.assign(leak=leak), target="label"))
+        assert prepare(table.assign(leak=leak), target="label").giveaways == ("leak",)
     amounts = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["x", "y"])
-    assert "'leak' gives" in said(prepare(amounts.assign(leak=np.exp(amounts["y"])), target="y"))
+    assert prepare(amounts.assign(leak=np.exp(amounts["y"])), target="y").giveaways == ("leak",)
 
 
-def test_date_order_suggests_time(table):
-    dated = table.assign(day=pd.date_range("2020-01-01", periods=60))
-    assert "--time 'day'" in said(prepare(dated, target="label"))
-    assert "--time" not in said(prepare(dated, target="label", time="day"))
-    assert "--time" not in said(prepare(dated.sample(frac=1, random_state=0), target="label"))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [
+        (lambda mass: mass * 1e200, "larger unit"),
+        (lambda mass: with_cell(mass, -1e200), "--missing"),
+        (lambda mass: mass * 1e-200, "smaller unit"),
+    ],
+)
+def test_a_target_whose_errors_float64_cannot_square_is_refused(table, change, advice):
+    with pytest.raises(InputError, match=advice):
+        prepare(table.assign(mass=change(table["mass"])), target="mass")
+    with pytest.raises(InputError, match=advice):
+        prepare_test(table.assign(mass=change(table["mass"])), prepare(table, target="mass"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_target_that_can_be_scored_draws_no_advice(table):
+    assert len(prepare(table.assign(mass=table["mass"] * 1e140), target="mass", detect=True).notes) == 1
 
 
 def test_codes_for_missing_values_and_absurd_targets_are_pointed_out(table):

@@ -2,6 +2,7 @@ from .dataset import Dataset as Dataset
 from .dataset import prepare as prepare
 from .dataset import prepare_test as prepare_test
 from .encoder import Encoder as Encoder
+from .leaks import subject_column as subject_column
 from .loading import as_frame as as_frame
 from .loading import as_table as as_table
 from .loading import find_column as find_column

@@ -1,70 +1,31 @@
-"""Things in a table that would make a study's scores mislead, as notes for the user."""
+"""Notes for the user on the target, and on values that are probably not meant as they stand."""
 
 import re
 
 import numpy as np
-import pandas as pd
 
 from losswright.phrases import counted, listed, quoted
 from losswright.tables.encoder import Encoder
 from losswright.tables.scaler import Scaler
 from losswright.tables.target import Target
 
-_SAMPLE_ROWS = 2_000
 _MISSING_CODE = re.compile(r"-(9{1,}|200|[1-9]0{3,}|7{2,}|8{2,})|9{3,}")
 
 
-def review(
-    features: np.ndarray, encoder: Encoder, target: Target, y: np.ndarray, *, is_timed: bool
-) -> list[str]:
-    """Notes on give-away columns, on codes for missing values, and on rows in date order."""
+def describe_task(target: Target, guessed: bool) -> str:
+    levels = f" ({listed(target.labels, most=6)})" if target.labels else ""
+    why = f", since {target.reason}; --task overrides that" if guessed else ""
+    are_words = target.task == "classification" and all(isinstance(label, str) for label in target.labels)
+    if guessed and are_words and len(target.labels) > 2:
+        why = f", since {target.reason}. If they are ordered, list them from lowest to highest with --order"
+    return f"The task for {quoted(target.name)}{levels} is {target.task}{why}."
+
+
+def review_numbers(features: np.ndarray, encoder: Encoder, target: Target, y: np.ndarray) -> list[str]:
+    """Notes on codes for missing values."""
     spans, forms = encoder.spans, encoder.layout.forms
     amounts = {name: features[:, spans[name].start] for name in spans if forms[name].kind == "number"}
-    if target.task == "regression":
-        amounts = {target.name: y, **amounts}
-    notes = _giveaways(features, encoder, target, y) + _missing_codes(amounts)
-    return notes if is_timed else notes + _time_order(features, encoder)
-
-
-def _giveaways(features: np.ndarray, encoder: Encoder, target: Target, y: np.ndarray) -> list[str]:
-    """Point out the columns from which, alone, the target can be told almost without error."""
-    if len(y) < 30:
-        return []
-    # Shuffled, so that a file sorted by its target does not make tied values look informative.
-    rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLE_ROWS]
-    sample, ranks = features[rows], pd.Series(y[rows]).rank().to_numpy()
-    by_chance, unavoidable = np.diff(ranks), len(np.unique(ranks)) - 1
-    spare_changes = np.count_nonzero(by_chance) - unavoidable
-    telling = []
-    for column, (name, span) in zip(encoder.columns, encoder.spans.items(), strict=True):
-        key = sample[:, span] @ np.arange(1, column.width + 1) if column.levels else sample[:, span.start]
-        # In the order of such a column, the target seldom changes, or else by small steps only.
-        steps = np.diff(ranks[np.argsort(key, kind="stable")])
-        is_steady = np.count_nonzero(steps) - unavoidable <= 0.03 * spare_changes and spare_changes >= 10
-        is_smooth = target.task != "classification" and steps @ steps < 0.002 * (by_chance @ by_chance)
-        if is_steady or is_smooth:
-            telling.append(name)
-    if not telling:
-        return []
-    return [
-        f"{'Each of ' if len(telling) > 1 else ''}{listed(telling)} gives the target away on its own. "
-        "If it is not known at the time of prediction, leave it out with --drop."
-    ]
-
-
-def _time_order(features: np.ndarray, encoder: Encoder) -> list[str]:
-    """Suggest --time if the rows follow a date."""
-    for name, span in encoder.spans.items():
-        if encoder.layout.forms[name].kind == "date":
-            days = features[:, span.start]
-            steps = np.diff(days[~np.isnan(days)])
-            rises, falls = (steps > 0).sum(), (steps < 0).sum()
-            if rises + falls >= 5 and min(rises, falls) <= 0.02 * (rises + falls):
-                return [
-                    f"The rows are in order of {quoted(name)}. To predict later rows from earlier ones, pass "
-                    f"--time {quoted(name)}: random splits would look better than such use."
-                ]
-    return []
+    return _missing_codes({target.name: y, **amounts} if target.task == "regression" else amounts)
 
 
 def _missing_codes(columns: dict[str, np.ndarray]) -> list[str]:
@@ -78,7 +39,7 @@ def _missing_codes(columns: dict[str, np.ndarray]) -> list[str]:
             if len(others) < 5 or (values == extreme).sum() < 2:
                 continue
             is_only_negative = extreme < -9 and others.min() >= 0
-            if is_only_negative or np.abs(others - extreme).min() > np.ptp(others) > 0:
+            if is_only_negative or np.abs(others - extreme).min() / 2 > np.ptp(others / 2) > 0:
                 found.setdefault(code, []).append(name)
     return [
         f"{code} lies far from the other values of {listed(names, most=4)}. "

@@ -9,16 +9,29 @@ import pandas as pd
 
 from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
-from losswright.reading.columns import Context
 from losswright.reading.frames import find_column
 from losswright.reading.layout import Layout, Table
-from losswright.reading.limits import MIN_ROWS, check_size
-from losswright.reading.series import TEXT_KINDS, as_numbers, as_series, kind_of, type_series
-from losswright.tables import advice, spellings
+from losswright.reading.limits import MIN_ROWS
+from losswright.tables import advice
 from losswright.tables.encoder import Encoder
+from losswright.tables.features import encoder_notes, fit_encoder, with_time_feature, without_feature
+from losswright.tables.giveaways import find_giveaways
 from losswright.tables.labels import scoring_labels, training_labels
+from losswright.tables.leaks import drift_along, find_splitting, typed_columns
 from losswright.tables.loading import as_table
+from losswright.tables.resemblance import Rows
+from losswright.tables.roles import (
+    encode_groups,
+    encode_sources,
+    encode_times,
+    find_roles,
+    is_name,
+    role_values,
+)
 from losswright.tables.target import Label, Target
+from losswright.tables.timelines import Timeline, without_gaps
+
+_LARGEST_TARGET = 1e150  # scores add up the squares of errors, and float64 ends near 1e308
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +49,9 @@ class Dataset:
     time: np.ndarray | None
     notes: tuple[str, ...]
     total: int  # the frame's rows, with a label or not
+    group_column: str | None = None  # given or found
+    time_column: str | None = None
+    giveaways: tuple[str, ...] = ()  # features that each tell the target almost without error
 
 
 def prepare(
@@ -49,63 +65,93 @@ def prepare(
     time: Any = None,
     drop: Sequence[str] | str = (),
     keep: Sequence[str] | str = (),
+    detect: bool = False,
 ) -> Dataset:
     """Encode a table for training, or refuse it with the reason.
 
     `target`, `source`, `group` and `time` are each a column's name, or one value a row, matched by
     position. With `frame=None`, for inputs that are no table, only those are prepared. The columns in
-    `keep` are features even if they would be left out.
+    `keep` are features even if they would be left out. With `detect`, a `group` or a `time` that is None
+    is sought among the columns, and one that is "none" is not.
 
     >>> data = prepare({"size": [0.5, 9.5] * 6, "kind": ["s", "l"] * 5 + ["s", None]}, target="kind")
     >>> data.target.labels, data.features.shape
     (('l', 's'), (11, 1))
     """
     frame, layout, notes = _unpacked(frame, target=target)
-    given = {"target": target, "source": source, "group": group, "time": time}
-    roles = {role: _column(frame, value, role) for role, value in given.items() if value is not None}
-    if "target" not in roles:
-        raise InputError("Name the column to predict with --target.")
-    total = len(roles["target"] if frame is None else frame)
-    check_size("The table", total, 1)
-    for role, values in roles.items():
-        if len(values) != total:
-            raise InputError(f"The {role} has {counted(len(values), 'value')} for {counted(total, 'row')}.")
-    named = {role: str(roles[role].name) for role in roles if _is_name(given[role])}
-    if frame is not None:
-        named |= {
-            role: name for role in roles.keys() - named for name in _copies_of(roles[role], role, frame)[:1]
-        }
-    if twice := [role for role in named if role != "target" and named[role] == named.get("target")]:
-        raise InputError(f"--{twice[0]} and --target both name {quoted(named['target'])}.")
-
+    roles, named = find_roles(frame, {"target": target, "source": source, "group": group, "time": time})
+    total = len(roles["target"])
     labels, rows = training_labels(
         roles["target"], layout if "target" in named else Layout(), task, order, notes
     )
     _refuse_unlearnable(labels)
+    labelled = {role: values.iloc[rows] for role, values in roles.items()}
+    sources, source_names = encode_sources(labelled["source"], notes) if "source" in roles else (None, ())
+    groups = encode_groups(labelled["group"], notes) if "group" in roles else None
+    times = encode_times(labelled["time"]) if "time" in roles else None
+
     features = encoder = None
     if frame is not None:
         left_out, wanted = _find_columns(frame, drop, "--drop"), _find_columns(frame, keep, "--keep")
         if clash := wanted & {*left_out, named.get("target")}:
             raise InputError(f"--keep names {listed(sorted(clash))}, and so does --target or --drop.")
-        table = frame.drop(columns=list({*named.values(), *left_out} - wanted))
-        table = table if len(rows) == total else table.iloc[rows]
-        encoder = _fit_encoder(Table(table, layout), wanted, notes)
+        left_out |= {name for role, name in named.items() if role != "time"} - wanted
+        frame = frame.drop(columns=list(left_out))
+        table = Table(frame if len(rows) == total else frame.iloc[rows], layout)
+        encoder = fit_encoder(table, wanted | ({*named.values()} - left_out))
         encoder = replace(encoder, layout=replace(encoder.layout, target=named.get("target", "")))
-        features = encoder.transform(Table(table, layout))
+        features = encoder.transform(table)
     fitted = Target.fit(labels, features, task=task, order=order)
     y = fitted.encode(labels)
     _refuse_unlearnable(pd.Series(y, name=fitted.name), fitted)
-    notes += [_describe(fitted, guessed=task is None), *fitted.notes, *advice.review_target(fitted, y)]
-    if features is not None and encoder is not None:
-        notes += advice.review(features, encoder, fitted, y, is_timed="time" in roles)
+    _refuse_unscorable(fitted, y)
+    notes += [
+        advice.describe_task(fitted, guessed=task is None),
+        *fitted.notes,
+        *advice.review_target(fitted, y),
+    ]
+    dataset = Dataset(
+        features, encoder, fitted, y, rows, sources, source_names, groups, times, tuple(notes), total,
+        group_column=named.get("group"), time_column=named.get("time"),
+    )  # fmt: skip
+    if frame is None:
+        return dataset
+    return _guard_against_leaks(dataset, table, wanted, detect and group is None, detect and time is None)
 
-    kept = {role: values.iloc[rows] for role, values in roles.items()}
-    sources, source_names = _sources(kept["source"], notes) if "source" in kept else (None, ())
-    groups = _groups(kept["group"], notes) if "group" in kept else None
-    moments = _moments(kept["time"]) if "time" in kept else None
-    return Dataset(
-        features, encoder, fitted, y, rows, sources, source_names, groups, moments, tuple(notes), total
-    )
+
+def _guard_against_leaks(
+    data: Dataset, table: Table, keep: set[str], find_group: bool, find_time: bool
+) -> Dataset:
+    """The dataset with the groups and times that are found, and the features that suit them."""
+    encoder, features, notes = data.encoder, data.features, list[str]()
+    assert encoder is not None and features is not None
+    rows = Rows(features, encoder, data.y, data.target.task == "classification")
+    timeline = None
+    if data.time_column and data.time is not None:
+        timeline = Timeline(data.time_column, data.time, data.time)
+    if find_group or find_time:
+        columns = typed_columns(table.frame.reset_index(drop=True), encoder)
+        columns.pop(data.time_column or "", None)
+        found = find_splitting(
+            columns, rows, data.groups, data.time, find_group=find_group, find_time=find_time
+        )
+        notes += found.notes
+        if found.subject:
+            name = found.subject.name
+            data = replace(data, groups=encode_groups(columns[name].rename(name), notes), group_column=name)
+            encoder = encoder if name in keep else without_feature(encoder, name, "names the groups")
+        if found.timeline:
+            timeline = found.timeline
+            data = replace(data, time=without_gaps(timeline.times), time_column=timeline.name)
+    if timeline and timeline.name in encoder.spans:
+        has_trend = timeline.name in keep or drift_along(timeline, rows, data.groups).has_trend
+        encoder = with_time_feature(encoder, timeline.name, timeline.times, has_trend, timeline.name in keep)
+    if encoder.columns != rows.encoder.columns:
+        features = encoder.transform(table)
+    suspects = [name for name in find_giveaways(rows, data.groups) if name != data.time_column]
+    notes += [*encoder_notes(encoder), *advice.review_numbers(features, encoder, data.target, data.y)]
+    giveaways = tuple(name for name in suspects if name in encoder.spans)
+    return replace(data, features=features, encoder=encoder, giveaways=giveaways, notes=(*data.notes, *notes))
 
 
 def prepare_test(
@@ -118,7 +164,7 @@ def prepare_test(
     """
     fitted, encoder = dataset.target, dataset.encoder
     frame, layout, notes = _unpacked(frame, like=encoder)
-    labels = _column(frame, fitted.name if target is None else target, "target")
+    labels = role_values(frame, fitted.name if target is None else target, "target")
     if frame is not None and len(labels) != len(frame):
         raise InputError(f"The test target has {counted(len(labels), 'value')} for {len(frame):,} rows.")
     total, trained = len(labels), encoder.layout if encoder else Layout()
@@ -126,6 +172,7 @@ def prepare_test(
     if frame is None and len(rows) < total:
         raise InputError(f"The test target has no label in {counted(total - len(rows), 'row')}.")
     y = fitted.encode(labels) if fitted.task == "regression" else fitted.locate(labels)
+    _refuse_unscorable(fitted, y)
     if fitted.task != "regression" and (y < 0).any():
         unseen = listed(labels[y < 0].unique())
         if (y < 0).all():
@@ -147,31 +194,7 @@ def _unpacked(X: Any, **reading: Any) -> tuple[pd.DataFrame | None, Layout, list
 
 
 def _find_columns(frame: pd.DataFrame, names: Any, option: str) -> set[str]:
-    return {find_column(frame, name, option) for name in ([names] if _is_name(names) else names or ())}
-
-
-def _copies_of(values: pd.Series, role: str, frame: pd.DataFrame) -> list[str]:
-    """Columns that these values were taken from. Left among the features, they would leak."""
-    by_values = role in ("source", "group")
-    names = [name for name in frame.columns if by_values or name == values.name]
-    first = values.iloc[:50].to_numpy(object)
-    head = frame[names].iloc[:50].to_numpy(object)
-    likely = [
-        name for name, own in zip(names, head.T, strict=True) if pd.Series(own).equals(pd.Series(first))
-    ]
-    return [name for name in likely if frame[name].astype(object).equals(values.astype(object))]
-
-
-def _is_name(value: Any) -> bool:
-    return isinstance(value, str | int)
-
-
-def _column(frame: pd.DataFrame | None, value: Any, role: str) -> pd.Series:
-    if not _is_name(value):
-        return as_series(value, role)
-    if frame is None:
-        raise InputError(f"There is no table to find {quoted(value)} in. Pass the {role} as one value a row.")
-    return as_series(frame[find_column(frame, value, f"--{role}")], role)
+    return {find_column(frame, name, option) for name in ([names] if is_name(names) else names or ())}
 
 
 def _refuse_unlearnable(labels: pd.Series, target: Target | None = None) -> None:
@@ -189,84 +212,23 @@ def _refuse_unlearnable(labels: pd.Series, target: Target | None = None) -> None
         )
 
 
-def _fit_encoder(table: Table, keep: set[str], notes: list[str]) -> Encoder:
-    encoder = Encoder.fit(table, keep=keep)
-    if not encoder.columns and "row id" in encoder.dropped.values() and table.frame.shape[1] == 1:
-        # A counter that is the only column was meant as the feature.
-        encoder = Encoder.fit(table, select=False)
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in encoder.dropped.items():
-        by_reason.setdefault(reason, []).append(name)
-    reasons = "; ".join(f"{listed(names, most=20)} ({reason})" for reason, names in by_reason.items())
-    if not encoder.columns:
+def _refuse_unscorable(target: Target, y: np.ndarray) -> None:
+    if target.task == "classification":
+        return
+    values = y if target.task == "regression" else np.array(target.values)
+    name, largest = quoted(target.name), values[np.abs(values).argmax()]
+    if abs(largest) > _LARGEST_TARGET:
+        is_usual = np.median(np.abs(values) / 2) > _LARGEST_TARGET / 1e50
         raise InputError(
-            f"No column is left to learn from: {reasons}."
-            if reasons
-            else "The table has no column beside the target. If it should have, pass --separator."
-        )
-    notes += [*encoder.notes, *([f"Left out {reasons}."] if reasons else [])]
-    return encoder
-
-
-def _describe(target: Target, guessed: bool) -> str:
-    levels = f" ({listed(target.labels, most=6)})" if target.labels else ""
-    why = f", since {target.reason}; --task overrides that" if guessed else ""
-    are_words = target.task == "classification" and all(isinstance(label, str) for label in target.labels)
-    if guessed and are_words and len(target.labels) > 2:
-        why = f", since {target.reason}. If they are ordered, list them from lowest to highest with --order"
-    return f"The task for {quoted(target.name)}{levels} is {target.task}{why}."
-
-
-def _codes(values: pd.Series, notes: list[str]) -> tuple[np.ndarray, list[str]]:
-    """Each row's index into the sorted names, or -1. Stray spellings join the usual one."""
-    codes, written = spellings.factorize(values)
-    merged = spellings.strays(spellings.tally(codes, written)) if kind_of(values) == "text" else {}
-    if merged:
-        notes.append(spellings.merging_note(values.name, merged))
-    names = sorted(set(written) - set(merged), key=float if kind_of(values) == "number" else None)
-    index = {name: position for position, name in enumerate(names)}
-    return np.array([*(index[merged.get(text, text)] for text in written), -1])[codes], names
-
-
-def _sources(values: pd.Series, notes: list[str]) -> tuple[np.ndarray, tuple[str, ...]]:
-    codes, names = _codes(values, notes)
-    if (gaps := codes < 0).any():
-        notes.append(f"Counted {counted(gaps.sum(), 'row')} with no source as the source '(missing)'.")
-        codes[gaps], names = len(names), [*names, "(missing)"]
-    if len(names) < 2:
-        raise InputError(
-            f"--source {quoted(values.name)} has one value only, so there are no sources to weigh."
-        )
-    return codes, tuple(names)
-
-
-def _groups(values: pd.Series, notes: list[str]) -> np.ndarray:
-    codes, names = _codes(values, notes)
-    if (gaps := codes < 0).any():
-        notes.append(f"Made a group of each row that has none ({gaps.sum():,}).")
-        codes[gaps] = len(names) + np.arange(gaps.sum())
-    if codes.max() == 0:
-        raise InputError(f"--group {quoted(values.name)} has one value only, so no group can be held out.")
-    return codes
-
-
-def _moments(values: pd.Series) -> np.ndarray:
-    name = str(values.name)
-    values = values.astype(object).infer_objects() if kind_of(values) == "verbatim" else values
-    typed, forms = type_series({name: values}, {}, Context())
-    if forms[name].kind in TEXT_KINDS:
-        # Periods such as 2024-Q1 or 2024W07 sort as text if the year leads and the width is fixed.
-        text = typed[name]
-        if not text.dropna().str.fullmatch(r"\d{4}\D{0,2}\d+|\d+").all() or text.str.len().nunique() > 1:
-            raise InputError(
-                f"--time {quoted(name)} must hold dates or numbers, not {listed(text.dropna()[:1])}."
+            f"The target {name} holds {largest:g}, and errors beyond {_LARGEST_TARGET:g} cannot be scored. "
+            + (
+                "Use a larger unit, or its logarithm."
+                if is_usual
+                else "Correct it, or name it with --missing."
             )
-        typed[name] = text.rank(method="dense")
-    moments = as_numbers(typed[name])
-    if gaps := int((~np.isfinite(moments)).sum()):
-        raise InputError(
-            f"--time {quoted(name)} has no value in {counted(gaps, 'row')}. Fill or remove them."
         )
-    if moments.min() == moments.max():
-        raise InputError(f"--time {quoted(name)} has one value only, so there are no later rows to test on.")
-    return moments
+    if 0 < np.ptp(values) < 1 / _LARGEST_TARGET:
+        raise InputError(
+            f"The values of the target {name} differ by {np.ptp(values):g} at most, which is too little to score. "
+            "Use a smaller unit, or their logarithm."
+        )
