@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 
 from losswright.losses.covariance import CovarianceLoss, covariance_loss
 from tests.losses.moment_oracles import covariance_oracle
@@ -228,6 +229,66 @@ def test_a_compiled_model_is_watched():
         compiled(rows)
         losses = penalty(labels), covariance_oracle(model[:-1](rows), labels, model[-1].weight)
         assert_close(*(torch.autograd.grad(loss, model[0].weight) for loss in losses))
+
+
+def gradients_of(loss, model):
+    model.zero_grad()
+    loss.backward()
+    return [parameter.grad for parameter in model.parameters()]
+
+
+@pytest.mark.parametrize(("reentrant", "inside"), [(False, 3), (False, 2), (True, 2)])
+def test_a_checkpointed_network_gets_the_penaltys_gradient(reentrant, inside):
+    model, rows, labels = network(), torch.randn(6, 4, requires_grad=True), torch.arange(6) % 3
+    penalty = CovarianceLoss(model[-1])
+    expected = gradients_of(model(rows).sum() + penalty(labels), model)
+    outputs = model[inside:](checkpoint(model[:inside], rows, use_reentrant=reentrant))
+    assert_close(gradients_of(outputs.sum() + penalty(labels), model), expected)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_layer_inside_a_reentrant_checkpoint_gives_the_value_and_refuses_the_gradient(frozen):
+    model, rows, labels = network(), torch.randn(6, 4, requires_grad=True), torch.arange(6) % 3
+    penalty = CovarianceLoss(model[-1].requires_grad_(not frozen))
+    outputs, value = checkpoint(model, rows, use_reentrant=True), penalty(labels)
+    assert_close(value, covariance_oracle(model[:-1](rows), labels, model[-1].weight).float())
+    with pytest.raises(RuntimeError, match="use_reentrant=False"):
+        (outputs.sum() + value).backward()
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_around_the_loss_alone_is_refused(reentrant):
+    model, labels = network(), torch.arange(6) % 3
+    penalty, outputs = CovarianceLoss(model[-1]), model(torch.randn(6, 4))
+    loss = checkpoint(lambda outputs: outputs.sum() + penalty(labels), outputs, use_reentrant=reentrant)
+    with pytest.raises(ValueError, match="outside the checkpoint"):
+        loss.backward()
+
+
+def recompute(model):
+    """Starts a checkpointed pass, and gives what sets off its recomputation."""
+    return checkpoint(lambda rows: model(rows).sin(), torch.randn(6, 4), use_reentrant=False).sum().backward
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        recompute,
+        lambda model: partial(torch.export.export, model, (torch.randn(6, 4),)),
+        lambda model: partial(torch.export.export, model, (torch.randn(6, 4),), strict=True),
+    ],
+    ids=["recomputation", "export", "strict export"],
+)
+def test_a_pass_that_is_not_the_users_neither_replaces_nor_supplies_features(prepare):
+    model, rows, labels = network(), torch.randn(6, 4), torch.arange(6) % 3
+    penalty, interrupt = CovarianceLoss(model[-1]), prepare(model)
+    model(rows)
+    interrupt()
+    value = penalty(labels)
+    assert type(value) is torch.Tensor
+    assert_close(value, covariance_oracle(model[:-1](rows), labels, model[-1].weight).float())
+    with pytest.raises(ValueError, match="Run the model"):
+        penalty(labels)
 
 
 def test_training_turns_the_features_of_different_classes_apart():

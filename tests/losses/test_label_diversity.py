@@ -295,3 +295,30 @@ def test_bins_are_saved_with_the_weights():
 def test_mistakes_are_named(message, mistake):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: LabelDiversityLoss.from_quantiles(torch.arange(50) / 7),  # whose ends are infinite
+        lambda: LabelDiversityLoss([[0, 0.2, 7], [0.1, 0.3, 0.7, 7]]),  # whose smaller head is padded
+    ],
+)
+def test_averaging_buffers_leaves_the_bins_exactly_as_they_are(make):
+    loss, average = make(), torch.optim.swa_utils.get_ema_avg_fn(0.999)
+    averaged = torch.optim.swa_utils.AveragedModel(loss, avg_fn=average, use_buffers=True)
+    for _ in range(5):
+        averaged.update_parameters(loss)
+    torch.testing.assert_close(averaged.module.state_dict(), make().state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("assign", [False, True])
+def test_saved_bins_replace_the_losss_own_and_are_checked(assign):
+    saved, loss = (LabelDiversityLoss.random(0, 1, seed=seed, heads=2, bins=4) for seed in (0, 1))
+    loss.load_state_dict(saved.state_dict(), assign=assign)
+    torch.testing.assert_close(loss.bins, saved.bins, rtol=0, atol=0)
+    with pytest.raises(RuntimeError, match="size mismatch for edges"):
+        loss.load_state_dict(LabelDiversityLoss.random(0, 1).state_dict())
+    with pytest.raises(RuntimeError, match=r"Missing key.*limits"):
+        loss.load_state_dict({})
+    assert not list(loss.buffers())

@@ -16,6 +16,8 @@ NAMES = [
     "_C._are_functorch_transforms_active",
     "_C._current_graph_task_id",
     "_C._autograd._top_saved_tensors_default_hooks",
+    "compiler._is_exporting_flag",
+    "utils._pytree.tree_map_only",
     "utils._python_dispatch.TorchDispatchMode",
 ]
 
@@ -29,7 +31,9 @@ def private():
 @pytest.mark.parametrize("name", NAMES)
 def test_torch_has_the_name(name):
     found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), torch)
-    assert found, f"torch {torch.__version__} has no torch.{name}: replace it in losses/_torch_private.py."
+    assert found is not None, (
+        f"torch {torch.__version__} has no torch.{name}: replace it in losses/_torch_private.py."
+    )
 
 
 def test_assert_async_fails_with_its_message(private):
@@ -71,6 +75,18 @@ def test_a_dispatch_mode_sees_each_operation(private):
 def test_func_transforms_are_noticed(private):
     assert not private.in_func_transform()
     assert torch.vmap(lambda row: row * private.in_func_transform())(torch.ones(1)) == 1
+
+
+def test_export_is_told_from_compile(private):
+    class Probe(torch.nn.Module):
+        def forward(self, tensor):
+            return private.tree_map_only(
+                torch.Tensor, lambda each: each + private.in_export(), [tensor, "a"]
+            )[0]
+
+    zero = torch.zeros(())
+    assert Probe()(zero) == torch.compile(Probe(), fullgraph=True, backend="eager")(zero) == 0
+    assert torch.export.export(Probe(), (zero,)).module()(zero) == 1
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

@@ -8,7 +8,14 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from losswright.losses._torch_private import assert_async, checkpoint_region, in_backward
+from losswright.losses._torch_private import (
+    assert_async,
+    checkpoint_region,
+    in_backward,
+    in_export,
+    in_func_transform,
+    tree_map_only,
+)
 
 Reduction = Literal["mean", "sum", "none"]
 Result = TypeVar("Result")
@@ -33,6 +40,11 @@ def is_learning(module: nn.Module) -> bool:
     return module.training and torch.is_grad_enabled()
 
 
+def is_eager() -> bool:
+    """Whether neither the compiler nor a ``torch.func`` transform is at work."""
+    return not (torch.compiler.is_compiling() or in_func_transform())
+
+
 def is_recomputing() -> bool:
     """Whether this call repeats an earlier one, as activation checkpointing does in the backward pass."""
     return not torch.compiler.is_compiling() and in_backward()
@@ -55,8 +67,10 @@ def once_per_call(module: nn.Module, use_state: Callable[[], Result], *inputs: T
     result must not be a view of the state. ``inputs`` tell apart the calls that await one backward pass.
     They are kept until then, so pass about one value a row, such as the targets and one column of logits.
     """
-    if torch.compiler.is_compiling() or not is_learning(module):
+    if in_export() or not is_learning(module):
         return use_state()
+    if torch.compiler.is_compiling():
+        return tree_map_only(Tensor, _refusing_recomputation, use_state())
     if in_backward():
         refuse_reentrant(module)
         return _first_call(module, inputs).result
@@ -65,6 +79,20 @@ def once_per_call(module: nn.Module, use_state: Callable[[], Result], *inputs: T
         call = _Call(module, [tensor.detach().clone() for tensor in inputs], result)
         _calls_by_checkpoint.setdefault(region, []).append(call)
     return result
+
+
+@torch.library.custom_op("losswright::refusing_recomputation", mutates_args=())
+def _refusing_recomputation(tensor: Tensor) -> Tensor:
+    """A copy. As an operator, its check runs with each run of a compiled graph, and not once when tracing."""
+    if in_backward():
+        raise RuntimeError(
+            "Compiled code cannot recompute a loss that has state, because the state has moved on. Call the "
+            "loss outside the checkpoint."
+        )
+    return tensor.clone()
+
+
+_refusing_recomputation.register_fake(torch.clone)
 
 
 def _first_call(module: nn.Module, inputs: tuple[Tensor, ...]) -> _Call:

@@ -29,28 +29,6 @@ def column_products(rows: Tensor) -> Tensor:
     return products
 
 
-class Gram(torch.autograd.Function):
-    """``rows @ rows.T``, with one product backward, where autograd takes two."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(rows: Tensor) -> Tensor:
-        return rows @ rows.T
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs)
-        ctx.transposed = inputs[0].stride(0) == 1
-
-    @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> Tensor:
-        (rows,) = ctx.saved_tensors
-        with without_autocast(rows):
-            # In the rows' own layout, since adding it to a gradient in the other one costs as much again.
-            return (rows.T @ (slope + slope.T)).T if ctx.transposed else (slope + slope.T) @ rows
-
-
 class SecondMoments(torch.autograd.Function):
     """``Z.T @ Z`` in float64 for the kept rows of ``Z = [features, target]``, which is never built whole.
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 __all__ = [
     "TorchDispatchMode",
@@ -15,7 +16,9 @@ __all__ = [
     "foreach_copy",
     "fused_adamw",
     "in_backward",
+    "in_export",
     "in_func_transform",
+    "tree_map_only",
 ]
 
 assert_async = torch._assert_async
@@ -27,6 +30,11 @@ in_func_transform = torch._C._are_functorch_transforms_active
 def in_backward() -> bool:
     """Whether autograd is running a backward pass on this thread."""
     return torch._C._current_graph_task_id() != -1
+
+
+def in_export() -> bool:
+    """Whether ``torch.export`` is tracing. In torch 2.11, ``is_exporting`` is true under ``compile`` too."""
+    return torch.compiler._is_exporting_flag
 
 
 def checkpoint_region() -> Callable[..., object] | None:

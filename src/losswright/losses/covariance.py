@@ -14,13 +14,16 @@ from losswright.losses._conventions import (
     as_float64,
     at_least_float32,
     float64_device,
+    is_eager,
     is_recomputing,
     require,
     to_device,
     without_autocast,
 )
-from losswright.losses._moments import Gram, SecondMoments
+from losswright.losses._moments import SecondMoments
+from losswright.losses._pairs import sum_over_pairs, variance
 from losswright.losses._ranks import joins_ranks, sums_over_ranks
+from losswright.losses._torch_private import in_export
 
 _NO_FEATURES = (
     "CovarianceLoss has no features to use. Run the model before each call: a forward pass serves one call, "
@@ -60,7 +63,7 @@ def covariance_loss(
         tensor(129.7153)
     """
     features, target, kept = _as_rows(features, target, weight, mask)
-    return _penalty(features, target, weight, kept, center, normalize, joined=False)
+    return _penalty(features, target, weight, kept, center, normalize, strength=1.0, joined=False)
 
 
 class CovarianceLoss(nn.Module):
@@ -118,7 +121,7 @@ class CovarianceLoss(nn.Module):
             )
         del self._tap.seen[kind]
         joined = joins_ranks(self, self.distributed)
-        penalty = self.strength * _penalty(features, target, weight, kept, self.center, True, joined)
+        penalty = _penalty(features, target, weight, kept, self.center, True, self.strength, joined)
         if torch.is_grad_enabled() and not has_graph:
             # The value is right, and may be logged. Only its gradient would be wrong.
             penalty.requires_grad_().register_hook(_refuse_gradient)
@@ -168,7 +171,7 @@ class _Tap:
 
 
 def _kind_of_pass() -> str:
-    return "export" if torch.compiler.is_exporting() else "recomputation" if is_recomputing() else "forward"
+    return "export" if in_export() else "recomputation" if is_recomputing() else "forward"
 
 
 def _refuse_gradient(_: Tensor) -> NoReturn:
@@ -239,31 +242,40 @@ def _penalty(
     kept: Tensor | None,
     center: bool,
     normalize: bool,
+    strength: float,
     joined: bool,
 ) -> Tensor:
     dtype = torch.promote_types(features.dtype, torch.float32)
     if not target.is_floating_point():
         blank = torch.zeros(len(target), len(weight), dtype=dtype, device=target.device)
         target = blank.scatter(1, target, 1.0 if kept is None else kept.to(dtype))
+        normalize = normalize and center  # one-hot rows have a mean square of 1
     if center:
         # On the features' device, since that may be the only one that the ranks' backend takes.
         target = _centred(as_float64(target).to(float64_device(features.device)), kept, joined)
     target = to_device(target, features.device, dtype)
     kept = None if kept is None else kept.to(features.device)
+    # Every rank must take the same branch, whatever the size of its batch.
+    few_rows = max(1.5 * (features.shape[1] + target.shape[1]), 256 if is_eager() else 64)
     with without_autocast(features):
-        # Every rank must take the same branch, whatever the size of its batch.
-        if joined or len(target) > max(1.5 * (features.shape[1] + target.shape[1]), 64):
-            moments = SecondMoments.apply(features, target, kept)
-            count = _count(target, kept, like=moments)
-            if joined:
-                moments, count = sums_over_ranks(moments, count)
-            total, energy = _from_moments(moments, as_float64(weight))
-        else:
-            count = _count(target, kept, like=target)
-            total, energy = _from_pairs(at_least_float32(features), target, weight.to(dtype), kept)
-    count = count.detach().clamp(min=1)
-    divisor = count * (torch.where(energy > 0, energy, count) if normalize else count)
-    return to_device(total / divisor, features.device, dtype)
+        if not joined and target.shape[0] <= few_rows:
+            features = at_least_float32(features if kept is None else torch.where(kept, features, 0))
+            energy = (target * target).sum() if normalize else None
+            factor = _factor(strength, target.shape[0] if kept is None else kept.sum(dtype=dtype), energy)
+            return sum_over_pairs(features, target, weight.to(dtype), factor)
+        moments = SecondMoments.apply(features, target, kept)
+        count = _count(target, kept, like=moments)
+        if joined:
+            moments, count = sums_over_ranks(moments, count)
+        total, energy = _from_moments(moments, as_float64(weight))
+    factor = _factor(strength, count.detach(), energy if normalize else None)
+    return to_device(total * factor, features.device, dtype)
+
+
+def _factor(strength: float, count: int | Tensor, energy: Tensor | None) -> float | Tensor:
+    """What turns the sum over pairs into the penalty. ``energy`` is the targets' sum of squares."""
+    count = count.clamp(min=1) if isinstance(count, Tensor) else max(count, 1)
+    return strength / count / (count if energy is None else torch.where(energy > 0, energy, count))
 
 
 def _count(rows: Tensor, kept: Tensor | None, like: Tensor) -> Tensor:
@@ -281,27 +293,10 @@ def _centred(target: Tensor, kept: Tensor | None, joined: bool) -> Tensor:
     return centred * (real if kept is None else real & kept)
 
 
-def _from_pairs(
-    features: Tensor, target: Tensor, weight: Tensor, kept: Tensor | None
-) -> tuple[Tensor, Tensor]:
-    """The sum over pairs and the targets' sum of squares, from the n x n matrices."""
-    if kept is not None:
-        features = torch.where(kept, features, 0)
-    wanted = target @ target.T
-    gaps = _variance(weight) * Gram.apply(features) - wanted
-    return (gaps * gaps).sum(), wanted.diagonal().sum()
-
-
 def _from_moments(moments: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The same from ``[Phi, Y]' [Phi, Y]``, as ``var^2 |Phi'Phi|^2 - 2 var |Phi'Y|^2 + |Y'Y|^2``."""
+    """The sum over pairs, as ``var^2 |Phi'Phi|^2 - 2 var |Phi'Y|^2 + |Y'Y|^2``, and ``|Y|^2``."""
     width = weight.shape[1]
-    signs = torch.cat([_variance(weight).expand(width), -moments.new_ones(len(moments) - width)])
+    signs = torch.cat([variance(weight).expand(width), -moments.new_ones(len(moments) - width)])
     total = signs @ (moments * moments) @ signs
     # The terms cancel at the optimum, where rounding may leave their sum below zero.
     return total.clamp(min=0), moments.detach().diagonal()[width:].sum()
-
-
-def _variance(weight: Tensor) -> Tensor:
-    """Several times faster on a CPU than ``Tensor.var``."""
-    deviations = weight - weight.mean()
-    return (deviations * deviations).mean()

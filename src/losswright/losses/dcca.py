@@ -8,12 +8,11 @@ import warnings
 from collections.abc import Sequence
 from numbers import Integral
 
-import torch
 from torch import Tensor, nn
 
+from losswright.losses._conventions import is_eager
 from losswright.losses._correlation import negative_correlation
 from losswright.losses._ranks import joins_ranks, place_among_ranks
-from losswright.losses._torch_private import in_func_transform
 from losswright.losses._views import check_epsilon, check_views, kept_rows, views_and_option
 from losswright.losses.eckart_young import EckartYoungLoss, eckart_young_loss
 from losswright.losses.linear_cca import CCAProjection, fit_cca
@@ -103,7 +102,7 @@ class DCCALoss(nn.Module):
         joined = joins_ranks(self, self.distributed)
         rows = place_among_ranks(views[0])[1] if joined else len(views[0])
         _check_sizes(views, rows, self.top_k, self.whiten)
-        eager = not (torch.compiler.is_compiling() or in_func_transform())
+        eager = is_eager()
         if eager and self.whiten and not self._warned:
             self._warn_of_chance(rows, max(view.shape[1] for view in views))
         return negative_correlation(views, self.epsilon, self.top_k, self.whiten, joined=joined, eager=eager)

@@ -82,6 +82,16 @@ def test_a_loss_outside_a_checkpoint_is_right(case, reentrant):
     assert_same(state_of(model), state_of(plain))
 
 
+@for_each_case(lambda case: is_ready(case) and case.stateful and not case.module_reads_values)
+def test_compiled_state_moves_once_and_refuses_to_be_recomputed(case):
+    torch.compiler.reset()
+    compiled = partial(torch.compile, backend="aot_eager")
+    assert_close(train(case, compiled(Model(case)), 1), train(case, Model(case), 1))
+    for loss_of in compiled(checkpointed(Model(case), False)), checkpointed(compiled(Model(case)), False):
+        with pytest.raises(RuntimeError, match="outside the checkpoint"):
+            train(case, loss_of, 1)
+
+
 AVERAGES = {
     "swa": {},
     "swa-foreach": {"multi_avg_fn": swa_utils.get_swa_multi_avg_fn()},  # the default on a GPU

@@ -57,6 +57,6 @@ def case(name, rows, *, classes=False, masked=False, center=False):
 CASES = [
     case("pairs-classes", 14, classes=True, masked=True),
     case("pairs-centred", 14, center=True),
-    case("moments-classes", 140, classes=True),
+    case("moments-classes", 300, classes=True),
     case("moments-centred", 600, masked=True, center=True),
 ]
