@@ -49,6 +49,7 @@ def dcca_loss(
             measures covariance, so it has no lower bound and rewards large outputs.
 
     Example:
+        >>> import torch
         >>> h1 = torch.tensor([[1.0, 0], [0, 2], [1, 1], [3, -1], [2, 2]])
         >>> h2 = torch.tensor([[2.0, 1], [0, 1], [1, 3], [4, 0], [1, 1]])
         >>> dcca_loss(h1, h2)
@@ -74,6 +75,7 @@ class DCCALoss(nn.Module):
         distributed: under ``torch.distributed``, train on the correlations over all ranks' rows.
 
     Example:
+        >>> import torch
         >>> left, right = nn.Linear(20, 4), nn.Linear(30, 4)
         >>> loss = DCCALoss()(left(torch.randn(256, 20)), right(torch.randn(256, 30)))
         >>> loss.backward()
