@@ -1,0 +1,76 @@
+"""A folder of pictures as a table: each picture's path, and the subfolder that it is in."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from losswright.errors import InputError
+from losswright.phrases import counted, listed
+from losswright.reading import limits
+
+IMAGE, LABEL = "image", "label"
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif")
+_SYSTEM_NAMES = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
+_SPLIT_NAME = re.compile(r"(?i)(^|[\W_])(train(ing)?|test(ing)?|val(id|idation)?)([\W_]?(set|data|images))?$")
+
+
+def read_folder(folder: Path, for_training: bool) -> tuple[pd.DataFrame, list[str]]:
+    """The pictures at any depth, in the order of their names, and notes. One outside any subfolder has no label."""
+    try:
+        files = [path.relative_to(folder) for path in _files(folder, frozenset())]
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
+    others = [path.as_posix() for path in files if path.suffix.lower() not in PICTURE_SUFFIXES]
+    if not pictures:
+        found = f" It has {listed(others, most=3)}." if others else ""
+        raise InputError(f"{folder} is a folder with no pictures ({', '.join(PICTURE_SUFFIXES)}).{found}")
+    limits.check_size(str(folder), len(pictures), 2)
+    paths = [path.as_posix() for path in pictures]
+    if garbled := [path for path in paths if re.search("[\ud800-\udfff]", path)]:
+        raise InputError(
+            f"In {folder}, the names {listed(garbled, most=3)} are not valid Unicode. Rename them."
+        )
+    labels = [path.parts[0] if len(path.parts) > 1 else None for path in pictures]
+    classes = list(dict.fromkeys(filter(None, labels)))
+    if for_training:
+        _check_classes(folder, classes)
+    notes = [
+        f"Found {counted(len(pictures), 'picture')} in {folder}, with {counted(len(classes), 'subfolder')}."
+    ]
+    if others:
+        notes.append(f"Skipped {counted(len(others), 'file')} of other kinds: {listed(others, most=3)}.")
+    return pd.DataFrame({IMAGE: paths, LABEL: labels} if classes else {IMAGE: paths}, dtype="str"), notes
+
+
+def _check_classes(folder: Path, classes: list[str]) -> None:
+    splits = [name for name in classes if _SPLIT_NAME.search(name)]
+    training = [name for name in splits if "train" in name.lower()]
+    if training and len(splits) > 1:  # alone, "train" may be a vehicle
+        raise InputError(
+            f"The subfolders {listed(splits)} of {folder} look like parts of a split, not classes. "
+            f"Give {folder / training[0]}, and another part as --test."
+        )
+    if len(classes) < 2:
+        raise InputError(
+            f"{folder} needs a subfolder of pictures for each class, and has {len(classes) or 'none'}. "
+            "For other labels, give a table with a column of paths."
+        )
+
+
+def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    above |= {folder.resolve()}
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        if path.name.startswith(".") or path.name.lower() in _SYSTEM_NAMES:
+            continue
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in above:  # a link can lead back up
+            yield from _files(path, above)
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    """2.png before 10.png."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
