@@ -19,3 +19,9 @@ def read(tmp_path):
         return losswright.read_table(path, **options)
 
     return save_and_read
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests, and the commands that they start, leave the user's own cache of vectors alone."""
+    os.environ["LOSSWRIGHT_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -44,9 +44,8 @@ def thumbnail(picture: Image.Image) -> np.ndarray:
 
 def thumbnail_copies(thumbnails: np.ndarray) -> np.ndarray:
     """A code for each of the (pictures, SIDE, SIDE, 3) thumbnails, which those with nearly one pattern share."""
-    patterns = thumbnails.reshape(len(thumbnails), -1, 3).astype(np.float32)
-    patterns -= patterns.mean(axis=1, keepdims=True)
-    patterns = patterns.reshape(len(patterns), -1)
+    colours = thumbnails.mean(axis=(1, 2), keepdims=True, dtype=np.float32)
+    patterns = (thumbnails - colours).reshape(len(thumbnails), -1)
     norms = np.sqrt(np.einsum("ij,ij->i", patterns, patterns))
     # A flat picture has no pattern, and so resembles nothing.
     patterns /= np.where(norms > np.sqrt(patterns.shape[1]), norms, np.inf)[:, None]
