@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from losswright.encoders import Checkpoint, checkpoint, encode_images, encode_texts, images, texts
+from losswright.encoders import Checkpoint, encode_images, encode_texts, hardware, images, texts
 from losswright.errors import InputError
 from tests.pretrained import IMAGE_MODEL, TEXT_MODEL, saved, scene, tiny_vision_model
 
@@ -23,7 +23,7 @@ TEXTS = [
 @pytest.fixture(params=[False, True], ids=["float32", "bfloat16"])
 def tolerance(request, monkeypatch):
     """The error allowed, as a share of a vector's length, on a processor with and without bfloat16."""
-    monkeypatch.setattr(checkpoint, "_has_bfloat16", lambda: request.param)
+    monkeypatch.setattr(hardware, "_has_bfloat16", lambda: request.param)
     return 0.03 if request.param else 1e-5
 
 

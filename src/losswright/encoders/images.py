@@ -9,7 +9,8 @@ import torch
 from PIL import Image
 
 from losswright.encoders.cache import Batches, cached_rows
-from losswright.encoders.checkpoint import LOADING, Checkpoint, inference, precision
+from losswright.encoders.checkpoint import LOADING, Checkpoint
+from losswright.encoders.hardware import Hardware
 from losswright.encoders.pictures import file_hashes, load_batches
 from losswright.progress import Progress
 
@@ -21,15 +22,16 @@ def encode_images(
 ) -> np.ndarray:
     """The (pictures, width) float32 vectors of one or more files. Each distinct one is encoded once, then cached."""
     checkpoint.check()
+    hardware = Hardware.of(device)
 
     def compute(positions: list[int]) -> Batches:
-        model = _load(checkpoint, device)
+        model = _load(checkpoint, hardware)
         # At twice the model's size, shrinking early loses nothing that its own resizing would keep.
-        batches = load_batches(paths, positions, 2 * model.side, _BATCH_SIZE[device.partition(":")[0]])
+        batches = load_batches(paths, positions, 2 * model.side, _BATCH_SIZE[hardware.device.type])
         return ((batch, model(pictures)) for batch, pictures in batches)
 
     return cached_rows(
-        f"images 1 {checkpoint.revision} {precision(device)}",
+        f"images 1 {checkpoint.revision} {hardware.precision}",
         file_hashes(paths),
         compute,
         dtype=np.float32,
@@ -41,7 +43,7 @@ def encode_images(
 class _ImageModel:
     """A model's summary of a picture and, for a transformer, the mean of its tokens, as DINOv2's classifier has."""
 
-    def __init__(self, name: str, revision: str | None, device: str) -> None:
+    def __init__(self, name: str, revision: str | None, hardware: Hardware) -> None:
         from transformers import AutoImageProcessor, AutoModel
 
         model, loaded = AutoModel.from_pretrained(
@@ -51,8 +53,8 @@ class _ImageModel:
         self._has_pooler = not any("pooler" in key for key in loaded["missing_keys"])
         if missing := sorted(key for key in loaded["missing_keys"] if "pooler" not in key):
             raise ValueError(f"Its file lacks weights, such as {missing[0]}")
-        self._model = getattr(model, "vision_model", model).to(device)
-        self._device = device
+        self._model = hardware.place(getattr(model, "vision_model", model))
+        self._hardware = hardware
         self._processor = AutoImageProcessor.from_pretrained(name, revision=revision, trust_remote_code=False)
         trial = [Image.new("RGB", (256, 256))]
         self.side = max(self._processor(trial, return_tensors="pt")["pixel_values"].shape[-2:])
@@ -60,8 +62,8 @@ class _ImageModel:
 
     def __call__(self, pictures: list[Image.Image]) -> np.ndarray:
         pixels = self._processor(pictures, return_tensors="pt")["pixel_values"]
-        with inference(self._device):
-            output = self._model(pixel_values=pixels.to(self._device))
+        with self._hardware.inference():
+            output = self._model(pixel_values=pixels.to(self._hardware.device))
         hidden = output["last_hidden_state"].float()
         pooled = output.get("pooler_output") if self._has_pooler else None
         if hidden.ndim == 3:
@@ -72,6 +74,6 @@ class _ImageModel:
 
 
 @lru_cache(maxsize=1)
-def _load(checkpoint: Checkpoint, device: str) -> _ImageModel:
+def _load(checkpoint: Checkpoint, hardware: Hardware) -> _ImageModel:
     with checkpoint.loading("pictures") as revision:
-        return _ImageModel(checkpoint.name, revision, device)
+        return _ImageModel(checkpoint.name, revision, hardware)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from losswright.encoders.cache import Batches, cached_rows
-from losswright.encoders.checkpoint import LOADING, Checkpoint, inference, precision
+from losswright.encoders.checkpoint import LOADING, Checkpoint
+from losswright.encoders.hardware import Hardware
 from losswright.progress import Progress
 
 MAX_TOKENS = 2048  # the cost of attention grows with the square of the length
@@ -29,14 +30,15 @@ def encode_texts(
 ) -> EncodedTexts:
     """The vector of each of one or more texts. Each distinct text is encoded once, and then cached."""
     checkpoint.check()
+    hardware = Hardware.of(device)
     contents = [text[:_MAX_CHARACTERS].encode(errors="replace") for text in texts]
 
     def compute(positions: list[int]) -> Batches:
-        model = _load(checkpoint, device)
-        return _batches(model, {position: contents[position].decode() for position in positions}, device)
+        model = _load(checkpoint, hardware)
+        return _batches(model, {position: contents[position].decode() for position in positions}, hardware)
 
     rows = cached_rows(
-        f"texts 1 {checkpoint.revision} {precision(device)}",
+        f"texts 1 {checkpoint.revision} {hardware.precision}",
         [hashlib.sha256(content).digest() for content in contents],
         compute,
         dtype=np.float32,
@@ -48,34 +50,36 @@ def encode_texts(
 
 
 @lru_cache(maxsize=1)
-def _load(checkpoint: Checkpoint, device: str) -> Any:
+def _load(checkpoint: Checkpoint, hardware: Hardware) -> Any:
     with checkpoint.loading("text") as revision:
         from sentence_transformers import SentenceTransformer
 
         model = SentenceTransformer(
-            checkpoint.name, revision=revision, device=device, model_kwargs=dict(LOADING)
+            checkpoint.name, revision=revision, device="cpu", model_kwargs=dict(LOADING)
         )
+        hardware.place(model)
         model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
-        next(iter(_batches(model, {0: "A trial."}, device)))
+        next(iter(_batches(model, {0: "A trial."}, hardware)))
     return model
 
 
-def _batches(model: Any, texts: dict[int, str], device: str) -> Batches:
+def _batches(model: Any, texts: dict[int, str], hardware: Hardware) -> Batches:
     """Rows of a vector, then 1 if the text was cut."""
-    kind = device.partition(":")[0]
-    positions, lengths = np.array(list(texts)), _token_counts(model, list(texts.values()))
+    from sentence_transformers.util import batch_to_device
+
+    kind, prompt = hardware.device.type, model.prompts.get(model.default_prompt_name, "")
+    positions, lengths = np.array(list(texts)), _token_counts(model, list(texts.values()), prompt)
     padded = -(-np.minimum(lengths, model.max_seq_length).clip(1) // _PAD_TO[kind]) * _PAD_TO[kind]
     for length in np.unique(padded)[::-1]:
         alike, size = np.flatnonzero(padded == length), max(1, _TOKENS_A_BATCH[kind] // int(length))
         for batch in np.split(alike, range(size, len(alike), size)):
-            with inference(device):
-                chosen = [texts[position] for position in positions[batch]]
-                vectors = model.encode(chosen, batch_size=size, show_progress_bar=False)
+            tokens = model.preprocess([texts[position] for position in positions[batch]], prompt=prompt)
+            with hardware.inference():
+                vectors = model(batch_to_device(tokens, hardware.device))["sentence_embedding"].float().cpu()
             yield positions[batch].tolist(), np.column_stack([vectors, lengths[batch] > model.max_seq_length])
 
 
-def _token_counts(model: Any, texts: list[str]) -> np.ndarray:
-    prompt = model.prompts.get(model.default_prompt_name, "")
+def _token_counts(model: Any, texts: list[str], prompt: str) -> np.ndarray:
     counts: list[int] = []
     for start in range(0, len(texts), _COUNTED_AT_ONCE):
         prompted = [prompt + text for text in texts[start : start + _COUNTED_AT_ONCE]]
