@@ -6,7 +6,7 @@ import torch
 
 from benchmarks.harness import duration, publish, race, ratio
 from benchmarks.recipes import BATCH, stack_of
-from losswright.engine import Weights, take
+from losswright.networks import Weights, take
 from losswright.recipes import BUILT_IN
 
 
@@ -20,7 +20,7 @@ def whole_step(stack):
     def step(inputs, columns):
         hidden = torch.baddbmm(first_bias, first.mT, inputs.mT).relu()
         outputs = torch.baddbmm(last_bias, last.mT, hidden)
-        above = loss_gradients(outputs.mT, hidden.mT, last.mT, *columns, *state)[0].mT
+        above = loss_gradients(outputs.mT, hidden.mT, last.mT, *columns, *state)[0][0].mT
         below = (last @ above) * (hidden > 0)
         gradients = inputs.mT @ below.mT, below.sum(2, True), hidden @ above.mT, above.sum(2, True)
         steps.add_(1)
@@ -34,8 +34,8 @@ def whole_step(stack):
 def measure(name, task):
     stack = stack_of(BUILT_IN[name](), task)
     stack.run_epoch()
-    rows = torch.randint(len(stack.table.inputs), (len(stack.ids), BATCH))
-    batch = take(stack.table.inputs, rows), [take(column, rows) for column in stack.table.columns.values()]
+    rows = torch.randint(len(stack.data.inputs), (len(stack.ids), BATCH))
+    batch = take(stack.data.inputs, rows), [take(column, rows) for column in stack.data.columns.values()]
     compiled, start = torch.compile(whole_step(stack), fullgraph=True, dynamic=False), time.perf_counter()
     compiled(*batch)
     compiling = duration([time.perf_counter() - start])

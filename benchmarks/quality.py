@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from losswright.options import CompareOptions
-from losswright.study.plan import Plan
+from losswright.studies.compare import plan_for
 from losswright.tables import prepare
 
 
@@ -32,7 +32,7 @@ def peer_predictions(model, frame, target, task=None, with_holdout=True, **optio
     )
     pipeline = make_pipeline(SimpleImputer(), StandardScaler(), model)
     with warnings.catch_warnings(action="ignore"):
-        for train, holdout, test in Plan.of(dataset, X, CompareOptions(**options)).splits.splits:
+        for train, holdout, test in plan_for(dataset, CompareOptions(**options)).splits.splits:
             rows = np.concatenate([train, holdout]) if with_holdout else train
             yield y[test], pipeline.fit(X[rows], y[rows]).predict(X[test])
 

@@ -6,11 +6,13 @@ import numpy as np
 import torch
 
 from benchmarks.harness import publish, race
-from losswright.engine import MLP, Member, Schedule, Table, stack_size
+from losswright.engine import Member, Schedule, Tensors, stack_size
 from losswright.engine.machine import without_denormals
 from losswright.engine.stack import Stack
+from losswright.networks import MLP, Dense
 from losswright.options import TASKS, TrainingOptions
 from losswright.recipes import Problem, choose_recipes
+from losswright.tables.targets import KINDS
 
 ROWS, INPUTS, SOURCES, BATCH, STEPS = 1000, 10, 20, 32, 20
 LEVELS = {"classification": (0.0, 1.0, 2.0), "ordinal": tuple(map(float, range(8))), "regression": ()}
@@ -19,16 +21,16 @@ LEVELS = {"classification": (0.0, 1.0, 2.0), "ordinal": tuple(map(float, range(8
 def stack_of(recipe, task):
     """As many members as a study would stack."""
     options, levels = TrainingOptions(), LEVELS[task]
-    problem = Problem(task, levels, ROWS, (False,) * SOURCES, 100, STEPS)
+    problem = Problem(KINDS[task]("y", labels=levels, values=levels), ROWS, (False,) * SOURCES, 100, STEPS)
     target = torch.randint(len(levels), (ROWS,)) if levels else torch.randn(ROWS)
     columns = {"target": target, "rows": torch.arange(ROWS), "sources": torch.arange(ROWS) % SOURCES}
-    network = MLP((INPUTS, *options.hidden, recipe.width(problem)))
+    network = MLP(INPUTS, tuple(Dense(units, "relu") for units in options.hidden), recipe.width(problem))
     setting = dict(recipe.settings[0])
     decay = setting.pop("weight_decay", 0)
     state = recipe.start(problem, target) | {name: torch.tensor(value) for name, value in setting.items()}
     rows = np.arange(ROWS)
     members = [Member(rows, rows, n, n, 1e-3, decay, state) for n in range(stack_size(network, BATCH, "cpu"))]
-    table = Table(torch.randn(ROWS, INPUTS), {name: columns[name] for name in recipe.columns})
+    table = Tensors(torch.randn(ROWS, INPUTS), {name: columns[name] for name in recipe.columns}, problem)
     return Stack(network, recipe, table, members, Schedule(1, STEPS, BATCH))
 
 

@@ -1,4 +1,4 @@
-"""Two cores beside one on a study of about half a minute, and the sizes of that study's tasks."""
+"""Two cores beside one on a study of about half a minute, and the sizes of that study's jobs."""
 
 import pickle
 import statistics
@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.commands import made_up, run
 from benchmarks.harness import duration, publish, ratio
 from losswright.options import CompareOptions
-from losswright.study.plan import Plan
+from losswright.studies.compare import plan_for
 from losswright.tables import prepare
 
 ROUNDS = 5
@@ -25,24 +25,24 @@ def main():
                 times[jobs].append(run(folder, line)[0])
 
     dataset = prepare(frame, target="target")
-    plan = Plan.of(dataset, dataset.features, CompareOptions())
+    plan = plan_for(dataset, CompareOptions())
     seconds, sent, returned = [], [], []
-    for task in plan.tasks():
+    for job in plan.jobs():
         start = time.perf_counter()
-        fitted = task.fit(plan.sample, trials=task.trials, deadline=task.deadline)
+        fitted = job.attempt(plan.dataset)
         seconds.append(time.perf_counter() - start)
-        sent.append(len(pickle.dumps(task))), returned.append(len(pickle.dumps(fitted)))
+        sent.append(len(pickle.dumps(job))), returned.append(len(pickle.dumps(fitted)))
     figures = {
         "one core": duration(times["1"]),
         "two cores": duration(times["2"]),
         "two beside one": ratio(times, "1", "2"),
-        "tasks": len(seconds),
-        "all tasks": duration([sum(seconds)]),
-        "median task": duration(seconds),
-        "longest task": duration([max(seconds)]),
-        "the table, once a worker": f"{len(pickle.dumps(plan.sample)) / 1000:.0f} kB",
-        "sent with a task, median": f"{statistics.median(sent) / 1000:.0f} kB",
-        "returned by a task, most": f"{max(returned) / 1000:.0f} kB",
+        "jobs": len(seconds),
+        "all jobs": duration([sum(seconds)]),
+        "median job": duration(seconds),
+        "longest job": duration([max(seconds)]),
+        "the table, once a worker": f"{len(pickle.dumps(plan.dataset)) / 1000:.0f} kB",
+        "sent with a job, median": f"{statistics.median(sent) / 1000:.0f} kB",
+        "returned by a job, most": f"{max(returned) / 1000:.0f} kB",
     }
     publish("scaling", [{"default study, 1,200 x 21": name, "": value} for name, value in figures.items()])
 

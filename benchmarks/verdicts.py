@@ -1,5 +1,7 @@
 """How often whole studies name a winner that is not there, and how often they find one that is."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.datasets import make_classification
 
@@ -20,7 +22,7 @@ class Twin(CrossEntropy):
         return len(problem.levels) + self.shift
 
     def loss(self, batch, state):
-        return super().loss(type(batch)(self.logits(batch.outputs, state), target=batch.target), state)
+        return super().loss(replace(batch, outputs=self.logits(batch.outputs, state)), state)
 
     def logits(self, outputs, state):
         return outputs[:, self.shift :]

@@ -3,6 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from losswright.options import CompareOptions
+from losswright.studies.compare import plan_for
+from losswright.tables import prepare
+from losswright.training.fit import Fits
+from losswright.training.trials import Fitted
+
 QUICK = {"folds": 3, "repeats": 1, "epochs": 8, "hidden": (8,), "learning_rates": [0.03], "jobs": 1}
 ALONE = {**QUICK, "references": False}
 
@@ -35,3 +41,15 @@ def views(count=300, seed=0):
     return first, np.hstack(
         [shared**2 + 0.05 * random.normal(size=(count, 1)), random.normal(size=(count, 1))]
     )
+
+
+def plan(X, y, cv=None, task=None, group=None, time=None, source=None, trusted=(), **options):
+    """What compare would train."""
+    dataset = prepare(X, target=y, task=task, group=group, time=time, source=source, trusted=trusted)
+    return plan_for(dataset, CompareOptions(**options), cv)
+
+
+def fits(plan):
+    """As if the plan's first recipe had been trained, and every split had chosen one rate."""
+    chosen = [Fitted({}, None, None, None, {"learning_rate": 0.01})] * len(plan.splits.splits)
+    return Fits(plan, {plan.recipes[0].name: chosen}, len(chosen), {}, [])

@@ -7,15 +7,15 @@ from sklearn import metrics as oracle
 
 from losswright.errors import InputError
 from losswright.metrics import (
+    METRICS,
     Labels,
     Scored,
     classifier_output_difference,
-    find_metric,
-    metrics_for,
     prediction_gap,
     retrieval_recall,
     total_correlation,
 )
+from losswright.tables.targets import Classes, Levels, Number
 
 ORACLES = {
     "accuracy": lambda y, guess, p: oracle.accuracy_score(y, guess),
@@ -32,10 +32,9 @@ ORACLES = {
     "rmse": lambda y, guess, p: oracle.root_mean_squared_error(y, guess),
     "r2": lambda y, guess, p: oracle.r2_score(y, guess),
 }
-METRICS = metrics_for("classification") | metrics_for("ordinal")
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", sorted({*Classes.metric_names, *Levels.metric_names}))
 def test_a_stacks_scores_are_scikit_learns_with_ties_weights_and_absent_classes(name):
     random = np.random.default_rng(0)
     y = np.stack([random.integers(classes, size=40) for classes in (2, 3, 4, 4)])
@@ -55,9 +54,9 @@ def test_rows_of_one_class_have_no_roc_auc():
 
 
 def test_metric_names():
-    assert find_metric("Balanced_Accuracy", "classification").name == "balanced-accuracy"
+    assert Classes("y").with_metric("Balanced_Accuracy").metric.name == "balanced-accuracy"
     with pytest.raises(InputError, match="mae, rmse, r2"):
-        find_metric("accuracy", "regression")
+        Number("y").with_metric("accuracy")
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -13,8 +13,6 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from losswright.errors import InputError
-
 
 def classifier_output_difference(*predictions: ArrayLike) -> float:
     """The share of rows on which two runs predict different labels, averaged over all pairs of runs.
@@ -93,12 +91,20 @@ class Labels(NamedTuple):
     values: Tensor
 
 
+class Prediction(NamedTuple):
+    """One model's answer for some rows, in the shapes of a stack of one."""
+
+    predictions: Tensor
+    labels: Labels
+    spread: Tensor | None = None
+
+
 class Scored(NamedTuple):
     """What a metric reads. ``weights`` is 0 on padding, or counts a row's draws in a bootstrap."""
 
     truth: Labels
-    guess: Labels
-    probabilities: Tensor  # (members, classes, rows)
+    predicted: Labels
+    predictions: Tensor  # (members, classes, rows) of probabilities, or (members, 1, rows) of numbers
     weights: Tensor
 
     def average(self, per_row: Tensor) -> Tensor:
@@ -106,20 +112,22 @@ class Scored(NamedTuple):
 
     def per_class(self, classes: Tensor, only: Tensor | int = 1) -> Tensor:
         """The weight of each class, ``(members, classes)``."""
-        counts = self.weights.new_zeros(len(self.weights), self.probabilities.shape[1])
+        counts = self.weights.new_zeros(len(self.weights), self.predictions.shape[1])
         return counts.scatter_add_(1, classes, self.weights * only)
 
-    def under_each_weighting(self) -> "Scored":
-        """One member's predictions, repeated for each row of ``weights``."""
-        count = len(self.weights)
-        truth, guess = (
-            Labels(*(part.expand(count, -1) for part in each)) for each in (self.truth, self.guess)
+    @staticmethod
+    def under_each(weights: np.ndarray, truth: Labels, prediction: Prediction) -> "Scored":
+        """One model's predictions, repeated for each row of ``weights``."""
+        count = len(weights)
+        truth, predicted = (
+            Labels(*(part.expand(count, -1) for part in each)) for each in (truth, prediction.labels)
         )
-        return Scored(truth, guess, self.probabilities.expand(count, -1, -1), self.weights)
+        predictions = prediction.predictions.expand(count, -1, -1)
+        return Scored(truth, predicted, predictions, torch.from_numpy(weights).double())
 
     @property
     def hits(self) -> Tensor:
-        return self.truth.classes == self.guess.classes
+        return self.truth.classes == self.predicted.classes
 
 
 def _accuracy(scored: Scored) -> Tensor:
@@ -132,13 +140,13 @@ def _balanced_accuracy(scored: Scored) -> Tensor:
 
 
 def _macro_f1(scored: Scored) -> Tensor:
-    both = scored.per_class(scored.truth.classes) + scored.per_class(scored.guess.classes)
+    both = scored.per_class(scored.truth.classes) + scored.per_class(scored.predicted.classes)
     return (2 * scored.per_class(scored.truth.classes, scored.hits) / both).nanmean(1)
 
 
 def _roc_auc(scored: Scored) -> Tensor:
     """One class against the rest, averaged over the classes that the rows hold."""
-    ordered, order = scored.probabilities.contiguous().sort(2)
+    ordered, order = scored.predictions.contiguous().sort(2)
     classes = torch.arange(ordered.shape[1], device=ordered.device).unsqueeze(1)
     weights = scored.weights.unsqueeze(1).expand_as(ordered).gather(2, order)
     positive = weights * (scored.truth.classes.unsqueeze(1).expand_as(ordered).gather(2, order) == classes)
@@ -149,28 +157,36 @@ def _roc_auc(scored: Scored) -> Tensor:
 
 
 def _log_loss(scored: Scored) -> Tensor:
-    of_truth = scored.probabilities.gather(1, scored.truth.classes.unsqueeze(1)).squeeze(1)
+    of_truth = scored.predictions.gather(1, scored.truth.classes.unsqueeze(1)).squeeze(1)
     return -scored.average(of_truth.clamp(min=1e-15).log())
 
 
 def _quadratic_kappa(scored: Scored) -> Tensor:
-    truth, guess = scored.truth.classes, scored.guess.classes
-    by_chance = scored.average(truth**2 + guess**2) - 2 * scored.average(truth) * scored.average(guess)
-    return 1 - scored.average((truth - guess) ** 2) / by_chance
+    truth, predicted = scored.truth.classes, scored.predicted.classes
+    by_chance = scored.average(truth**2 + predicted**2) - 2 * scored.average(truth) * scored.average(
+        predicted
+    )
+    return 1 - scored.average((truth - predicted) ** 2) / by_chance
 
 
 def _mae(scored: Scored) -> Tensor:
-    return scored.average((scored.truth.values - scored.guess.values).abs())
+    return scored.average((scored.truth.values - scored.predicted.values).abs())
 
 
 def _rmse(scored: Scored) -> Tensor:
-    return scored.average((scored.truth.values - scored.guess.values).square()).sqrt()
+    return scored.average((scored.truth.values - scored.predicted.values).square()).sqrt()
 
 
 def _r2(scored: Scored) -> Tensor:
     truth = scored.truth.values
     variance = scored.average((truth - scored.average(truth).unsqueeze(1)).square())
     return 1 - _rmse(scored).square() / torch.where(variance > 0, variance, torch.nan)
+
+
+def _total_correlation(scored: Scored) -> Tensor:
+    """The predictions are embeddings, ``(members, views, components, rows)``."""
+    members = zip(scored.predictions.cpu(), scored.weights.cpu() > 0, strict=True)
+    return scored.weights.new_tensor([total_correlation(*views[..., rows].mT) for views, rows in members])
 
 
 Decoder = Literal["mode", "balanced mode", "median", "mean"]
@@ -184,43 +200,30 @@ class Metric:
     score: Callable[[Scored], Tensor]
     sign: int  # 1 where higher is better, -1 where lower is
     decoder: Decoder
-    tasks: tuple[str, ...]
-    least: float = 0.0
+    bounds: tuple[float, float]
     needs: str = ""  # what a fold must have enough of to be scored alone: "classes" or "rows"
 
-    @property
-    def bounds(self) -> tuple[float, float]:
-        return self.least, 1.0 if self.sign > 0 else np.inf
 
-
-_CLASSES, _NUMBERS = ("classification", "ordinal"), ("ordinal", "regression")
-_METRICS = (
-    Metric("accuracy", _accuracy, 1, "mode", _CLASSES),
-    Metric("balanced-accuracy", _balanced_accuracy, 1, "balanced mode", _CLASSES, needs="classes"),
-    Metric("macro-f1", _macro_f1, 1, "mode", _CLASSES, needs="classes"),
-    Metric("roc-auc", _roc_auc, 1, "mode", ("classification",)),
-    Metric("log-loss", _log_loss, -1, "mode", _CLASSES),
-    Metric("quadratic-kappa", _quadratic_kappa, 1, "mean", ("ordinal",), least=-1, needs="rows"),
-    Metric("mae", _mae, -1, "median", _NUMBERS),
-    Metric("rmse", _rmse, -1, "mean", _NUMBERS, needs="rows"),
-    Metric("r2", _r2, 1, "mean", _NUMBERS, least=-np.inf, needs="rows"),
-)
-_DEFAULT_METRICS = {"classification": "accuracy", "ordinal": "mae", "regression": "rmse"}
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", _accuracy, 1, "mode", (0, 1)),
+        Metric("balanced-accuracy", _balanced_accuracy, 1, "balanced mode", (0, 1), "classes"),
+        Metric("macro-f1", _macro_f1, 1, "mode", (0, 1), "classes"),
+        Metric("roc-auc", _roc_auc, 1, "mode", (0, 1)),
+        Metric("log-loss", _log_loss, -1, "mode", (0, np.inf)),
+        Metric("quadratic-kappa", _quadratic_kappa, 1, "mean", (-1, 1), "rows"),
+        Metric("mae", _mae, -1, "median", (0, np.inf)),
+        Metric("rmse", _rmse, -1, "mean", (0, np.inf), "rows"),
+        Metric("r2", _r2, 1, "mean", (-np.inf, 1), "rows"),
+        Metric("total-correlation", _total_correlation, 1, "mean", (-np.inf, np.inf)),
+    )
+}
 _OTHER_NAMES = {"f1": "macro-f1", "f1-macro": "macro-f1", "auc": "roc-auc", "logloss": "log-loss"}
 _OTHER_NAMES |= {"kappa": "quadratic-kappa", "qwk": "quadratic-kappa"}
 
 
-def metrics_for(task: str) -> dict[str, Metric]:
-    """The metrics that a task can be scored by."""
-    return {metric.name: metric for metric in _METRICS if task in metric.tasks}
-
-
-def find_metric(name: str | None, task: str) -> Metric:
-    """The metric of that name, or the task's default."""
-    spelled = str(name or _DEFAULT_METRICS[task]).lower().replace("_", "-").replace(" ", "-")
-    known = metrics_for(task)
-    if (metric := known.get(_OTHER_NAMES.get(spelled, spelled))) is None:
-        raise InputError(
-            f"--metric {name} is no metric for the task, {task}. Choose from {', '.join(known)}, or set --task."
-        )
-    return metric
+def usual_name(metric: str) -> str:
+    """A metric's name in ``METRICS``, however it was written."""
+    spelled = str(metric).lower().replace("_", "-").replace(" ", "-")
+    return _OTHER_NAMES.get(spelled, spelled)

@@ -19,15 +19,21 @@ INCIDENTAL = ("jobs", "cluster", "out")
 _OTHER_FLAGS = {"views": "--view", "n_components": "--components"}
 
 
-def option(default: Any, help: str, *, least: float | None = None, choices: Sequence[str] = ()) -> Any:
-    """A dataclass field with its help text and the values that :func:`check` allows."""
-    return field(default=default, metadata={"help": help, "least": least, "choices": choices})
+def option(
+    default: Any, help: str, *, least: float | None = None, choices: Sequence[str] = (), once: bool = False
+) -> Any:
+    """A dataclass field with its help text and the values that :func:`check` allows.
+
+    The command refuses a second flag for an option that is ``once``, where it would otherwise replace the first.
+    """
+    return field(default=default, metadata={"help": help, "least": least, "choices": choices, "once": once})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TrainingOptions:
     """How each network is built and trained."""
 
+    network: str = option("mlp", "The architecture.")
     hidden: Sequence[int] = option((128,), "Units in each hidden layer.", least=1)
     activation: str = option("relu", "The hidden units' function.", choices=("relu", "sigmoid"))
     batch_size: int | None = option(
@@ -44,6 +50,11 @@ class TrainingOptions:
     momentum: float = option(0.9, "The momentum of sgd.", least=0)
     seed: int = option(0, "Seeds the splits, the initial weights and the batches.", least=0)
     device: str = option("cpu", "Where to train: cpu, cuda or cuda:N.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The training options alone, as JSON holds them."""
+        own = {spec.name: getattr(self, spec.name) for spec in fields(TrainingOptions)}
+        return own | {"network": getattr(self.network, "__name__", self.network)}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -62,7 +73,12 @@ class SupervisedOptions(TrainingOptions):
 class RunOptions:
     """What every study takes."""
 
-    group: str | None = option(None, "A column whose rows stay on one side of every split.")
+    group: str | None = option(
+        None,
+        "A column whose rows stay on one side of every split. By default, one that names repeated subjects; "
+        "none turns that off.",
+        once=True,
+    )
     jobs: int | None = option(None, "Worker processes, one thread each. By default one a core.", least=1)
     cluster: str | None = option(None, "The address of a Dask scheduler to train on.")
     out: str | None = option(None, "The folder for the results. An interrupted study goes on from there.")
@@ -72,13 +88,23 @@ class RunOptions:
 class CompareOptions(SupervisedOptions, RunOptions):
     """What a comparison of losses adds."""
 
-    target: str | None = option(None, "The column that holds the labels.")
+    target: str | None = option(None, "The column that holds the labels.", once=True)
     task: str | None = option(None, "The kind of label. Guessed by default.", choices=TASKS)
     order: Sequence[str] = option((), "The levels of an ordinal target, lowest first.")
-    source: str | None = option(None, "The column that says who or what gave each label. Adds the lap loss.")
-    time: str | None = option(None, "A column of dates or times: train on the past, score on what follows.")
+    source: str | None = option(
+        None, "The column that says who or what gave each label. Adds the lap loss.", once=True
+    )
+    time: str | None = option(
+        None,
+        "A column of dates or times: train on the past, score on what follows. By default, one under which "
+        "random folds would flatter; none turns that off.",
+        once=True,
+    )
     drop: Sequence[str] = option((), "Columns that are no features.")
-    test: str | None = option(None, "A separate file to score each loss's model on. It chooses nothing.")
+    keep: Sequence[str] = option((), "Columns that are features, even if they look like ids.")
+    test: str | None = option(
+        None, "A separate file to score each loss's model on. It chooses nothing.", once=True
+    )
     losses: Sequence[str] = option((), "The losses to set against the baseline. By default all that apply.")
     folds: int | None = option(
         None, "Folds of cross-validation; 1 is one split. By default 10, and 5 on large tables.", least=1

@@ -10,15 +10,26 @@ from coral_pytorch.losses import corn_loss
 from torch import nn
 
 import losswright as lw
-from losswright.engine import MLP, Backbone, Member, Schedule, Table, Towers, loop, train
+from losswright.engine import Member, Schedule, Tensors, loop, train
 from losswright.engine.batches import Batches
 from losswright.functional import Bins, hl_gauss_bins
-from losswright.recipes import BUILT_IN, Problem
-from losswright.recipes.dcca import DCCA
+from losswright.networks import MLP, Backbone, Dense, Towers
+from losswright.options import TASKS
+from losswright.recipes import BUILT_IN, DCCA, Problem
+from losswright.tables.targets import KINDS, Views
 
 ROWS, LEVELS = 70, (2.0, 3.0, 5.0, 6.0)
 SCHEDULE = Schedule(epochs=3, steps=4, batch_size=16)
 CPU = torch.device("cpu")
+
+
+def mlp(sizes, activation="relu"):
+    return MLP(sizes[0], tuple(Dense(units, activation) for units in sizes[1:-1]), sizes[-1])
+
+
+def problem_of(task):
+    levels = () if task == "regression" else LEVELS
+    return Problem(KINDS[task]("y", labels=levels, values=levels), ROWS, (False,) * 3, 3, 4)
 
 
 def data(task):
@@ -28,12 +39,14 @@ def data(task):
     target = value if task == "regression" else torch.bucketize(value, torch.tensor([-0.7, 0, 0.7]))
     sources = torch.arange(ROWS) % 3
     target = torch.where(sources == 2, -target if task == "regression" else 3 - target, target)
-    return Table(inputs, {"target": target, "rows": torch.arange(ROWS), "sources": sources})
+    return Tensors(
+        inputs, {"target": target, "rows": torch.arange(ROWS), "sources": sources}, problem_of(task)
+    )
 
 
 def always_better():
     epochs = iter(range(1000))
-    return lambda outputs, rows, real, state: (outputs.flatten(1).sum(1) * 0 + next(epochs), {})
+    return lambda outputs, rows, mask, state: (outputs.flatten(1).sum(1) * 0 + next(epochs), {}, {})
 
 
 def members_for(recipe, problem, target):
@@ -116,7 +129,7 @@ CASES = [
     (name, task)
     for name in BUILT_IN
     for task in BUILT_IN[name].tasks
-    if (name, task) != ("lap", "regression")
+    if task in TASKS and (name, task) != ("lap", "regression")
 ]
 
 
@@ -124,8 +137,8 @@ def check_recipe(name, task, schedule=SCHEDULE, activation="relu", criterion_of=
     recipe, table = BUILT_IN[name](), data(task)
     if name == "lap":
         recipe = BUILT_IN[name](history_length=2, warmup_iters=2, settings=({"discrete_amount": 0.2},))
-    problem = Problem(task, () if task == "regression" else LEVELS, ROWS, (False,) * 3, 3, 4)
-    network = MLP((5, 7, 6, recipe.width(problem)), activation)
+    problem = problem_of(task)
+    network = mlp((5, 7, 6, recipe.width(problem)), activation)
     members = members_for(recipe, problem, table.columns["target"])
     trained = train(network, recipe, always_better(), table, members, schedule)
     for n, member in enumerate(members):
@@ -167,12 +180,19 @@ def test_so_it_does_with_sgd_and_sigmoid_units(name):
 
 def test_so_do_deep_cca_towers():
     network, inputs = (
-        Towers((MLP((3, 6, 2), prefix="0."), MLP((2, 6, 2), prefix="1."))),
+        Towers((mlp((3, 6, 2)), mlp((2, 6, 2)))),
         data("regression").inputs,
     )
     members = [Member(np.arange(60), np.arange(60, 70), seed, seed, 0.01) for seed in range(2)]
     schedule = replace(SCHEDULE, momentum=0.5)
-    trained = train(network, DCCA(), always_better(), Table(inputs, {}), members, schedule)
+    trained = train(
+        network,
+        DCCA(),
+        always_better(),
+        Tensors(inputs, {}, Problem(Views("views", components=2), ROWS, (), 3, 4)),
+        members,
+        schedule,
+    )
     towers = nn.ModuleList(plain_network(network.initial([1])[0], prefix=f"{n}.") for n in range(2))
     criterion = lw.DCCALoss(DCCA.epsilon)
     train_alone(
@@ -193,7 +213,7 @@ def test_so_does_a_backbone_with_batch_norm_dropout_and_a_frozen_layer():
     table, schedule = data("classification"), replace(SCHEDULE, momentum=0.5)
     member, before = Member(np.arange(60), np.arange(60, 70), 3, 4, 0.05), torch.get_rng_state()
     trained = train(
-        Backbone(make, (5,), torch.float32, 4),
+        Backbone((5,), False, 4, make),
         BUILT_IN["ce"](),
         always_better(),
         table,
@@ -215,14 +235,19 @@ def test_so_does_a_backbone_with_batch_norm_dropout_and_a_frozen_layer():
         torch.testing.assert_close(trained.weights[f"body.{name}"][1], tensor)
 
 
-def run_stack(name, members, judge=None, schedule=SCHEDULE):
+def run_stack(name, members, validate=None, schedule=SCHEDULE):
     return train(
-        MLP((5, 7, 4)), BUILT_IN[name](), judge or always_better(), data("classification"), members, schedule
+        mlp((5, 7, 4)),
+        BUILT_IN[name](),
+        validate or always_better(),
+        data("classification"),
+        members,
+        schedule,
     )
 
 
 def stack_of(name):
-    problem = Problem("classification", LEVELS, ROWS, (False,) * 3, 3, 4)
+    problem = problem_of("classification")
     return members_for(BUILT_IN[name](), problem, data("classification").columns["target"])
 
 
@@ -241,12 +266,12 @@ def test_each_member_stops_on_its_own_and_keeps_its_best_epoch(monkeypatch, shri
     monkeypatch.setattr(loop, "_RECORDING_SECONDS", 0 if shrinks else 1e9)
     members, peaks, sizes = stack_of("cb3"), torch.tensor([2, 7, 4]), []
 
-    def judge(outputs, rows, real, state):
+    def validate(outputs, rows, mask, state):
         sizes.append(len(outputs))
-        merit = -(len(sizes) - peaks[10 - real.sum(1).long()]).abs().float()
-        return merit, {"score": merit}
+        merit = -(len(sizes) - peaks[10 - mask.sum(1).long()]).abs().float()
+        return merit, {"score": merit}, {}
 
-    trained = run_stack("cb3", members, judge, replace(SCHEDULE, epochs=20, patience=2))
+    trained = run_stack("cb3", members, validate, replace(SCHEDULE, epochs=20, patience=2))
     assert (trained.best_epoch.tolist(), trained.last_epoch.tolist()) == ([2, 7, 4], [4, 9, 6])
     assert sizes == ([3, 3, 3, 3, 2, 2, 1, 1, 1] if shrinks else [3] * 9)
     assert trained.history["score"].isfinite().sum(1).tolist() == [4, 9, 6]
@@ -269,13 +294,13 @@ def test_every_epoch_shows_a_member_all_its_rows_and_no_others():
 def test_a_step_reads_no_value_on_the_host(name, task):
     """Meta tensors have no values, so a step that asked for one, and made a GPU wait, would raise."""
     recipe, table = BUILT_IN[name](), data(task)
-    problem = Problem(task, () if task == "regression" else LEVELS, ROWS, (False,) * 3, 3, 4)
+    problem = problem_of(task)
     members = members_for(recipe, problem, table.columns["target"])
-    on_meta = Table(
-        table.inputs.to("meta"), {key: column.to("meta") for key, column in table.columns.items()}
+    on_meta = Tensors(
+        table.inputs.to("meta"), {key: column.to("meta") for key, column in table.columns.items()}, problem
     )
     stack = loop.Stack(
-        MLP((5, 7, recipe.width(problem))), recipe, on_meta, members, replace(SCHEDULE, steps=1)
+        mlp((5, 7, recipe.width(problem))), recipe, on_meta, members, replace(SCHEDULE, steps=1)
     )
     assert stack.run_epoch()
     assert stack._gradients is not None and all(weight.is_meta for weight in stack.weights.values())

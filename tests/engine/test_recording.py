@@ -20,6 +20,6 @@ def test_a_replay_follows_new_inputs_and_repeats_writes():
 
 def test_constant_and_unused_work_is_left_out():
     replay = record(lambda x: (x.exp(), x * torch.ones_like(x).mul(3).sqrt())[1], torch.zeros(4))
-    calls = [node.target for node in replay.__self__.graph.nodes if node.op == "call_function"]
+    calls = [node.target for node in replay.graph.nodes if node.op == "call_function"]
     assert calls == [torch.ops.aten.mul.Tensor]
     torch.testing.assert_close(replay(torch.ones(4)), torch.full((4,), 3**0.5))

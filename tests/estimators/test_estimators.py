@@ -1,8 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from scipy.optimize import minimize_scalar
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -11,8 +9,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from losswright import DeepCCA, InputError, NeuralClassifier, NeuralOrdinal, NeuralRegressor
-from losswright.estimators.readout import SHARES, SHARPNESS, Readout
-from losswright.metrics import find_metric
 from tests import made_up
 
 SMALL = {"epochs": 10, "hidden": (16,), "learning_rates": (0.03,)}
@@ -96,38 +92,6 @@ def test_deep_cca_takes_its_views_in_three_ways_and_finds_what_linear_cca_cannot
     np.testing.assert_allclose(joined.transform(np.hstack(unseen)), np.hstack(pair.transform(*unseen)))
     pipeline = make_pipeline(DeepCCA(**settings), Ridge()).fit(first, second[:, 0])
     assert pipeline.score(unseen[0], unseen[1][:, 0]) > 0.8
-
-
-def readout_for(metric):
-    return Readout("ordinal", (1.0, 2.0, 10.0), find_metric(metric, "ordinal"))
-
-
-@pytest.mark.parametrize(
-    ("metric", "value"), [("accuracy", 1), ("mae", 2), ("rmse", 4.4), ("balanced-accuracy", 10)]
-)
-def test_the_decoder_suits_the_metric(metric, value):
-    forecast, shares = torch.tensor([[[0.4], [0.25], [0.35]]]), {SHARES: torch.tensor([[0.5, 0.4, 0.1]])}
-    assert readout_for(metric).decode(forecast, shares).values.item() == pytest.approx(value)
-
-
-@pytest.mark.parametrize("scale", [0.02, 1, 50])
-def test_calibration_finds_the_temperature_of_least_log_loss(scale):
-    generator, readout = torch.Generator().manual_seed(0), readout_for("log-loss")
-    logits = 2 * torch.randn(1, 3, 4000, generator=generator)
-    y = torch.multinomial(logits[0].T.softmax(1), 1, generator=generator).T
-    state = {SHARPNESS: torch.ones(1)}
-    readout.calibrate(scale * logits, readout.labels(y), torch.ones(1, 4000), state, rounds=12)
-    best = minimize_scalar(
-        lambda t: torch.nn.functional.cross_entropy(t * logits.double(), y).item(), bounds=(0, 9)
-    )
-    assert state[SHARPNESS].item() * scale == pytest.approx(best.x, rel=0.01)
-
-
-def test_a_holdout_without_mistakes_does_not_give_certainty():
-    readout, state, y = readout_for("log-loss"), {SHARPNESS: torch.ones(1)}, torch.arange(12)[None] % 3
-    scores = torch.nn.functional.one_hot(y).mT.float()
-    readout.calibrate(scores, readout.labels(y), torch.ones(1, 12), state, rounds=30)
-    assert 0.9 < readout.forecast(scores, state).max() < 0.99
 
 
 @pytest.mark.parametrize("gap", [np.nan, None, pd.NA])

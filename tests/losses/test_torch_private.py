@@ -18,7 +18,9 @@ NAMES = [
     "_C._autograd._top_saved_tensors_default_hooks",
     "compiler._is_exporting_flag",
     "utils._pytree.tree_map_only",
-    "utils._python_dispatch.TorchDispatchMode",
+    "utils._python_dispatch.TorchDispatchMode._should_skip_dynamo",
+    "ops.aten._log_softmax_backward_data.default._schema",
+    "ops.aten._softmax_backward_data",
 ]
 
 
@@ -62,7 +64,7 @@ def test_fused_adamw_takes_adamws_step(private):
 def test_a_dispatch_mode_sees_each_operation(private):
     seen, tensor = [], torch.ones(2)
 
-    class Watching(private.TorchDispatchMode):
+    class Watching(private.EagerDispatchMode):
         def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
             seen.append(operation)
             return operation(*args, **kwargs or {})
@@ -70,6 +72,7 @@ def test_a_dispatch_mode_sees_each_operation(private):
     with Watching():
         tensor.sin()
     assert seen == [torch.ops.aten.sin.default]
+    assert private.is_mutating(torch.ops.aten.sin_.default) and not private.is_mutating(seen[0])
 
 
 def test_func_transforms_are_noticed(private):

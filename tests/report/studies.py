@@ -3,6 +3,7 @@
 import numpy as np
 
 from losswright.report.plots.studies import Saved
+from losswright.studies.migrations import MIGRATIONS
 
 LOSSES = ["ce", "sse", "ce-wd", "label-smoothing", "gce", "cb1", "cb2", "cb3", "covariance", "lap"]
 AWKWARD = [
@@ -72,6 +73,9 @@ def comparison(
         _add_sources(study, sources, labels)
     if robust:
         _add_robustness(study, sign, unit)
+    # These are written in format 1, so every page that is tested has been through the migrations too.
+    for migrate in MIGRATIONS:
+        study = Saved(*migrate(*study))
     return study
 
 

@@ -123,8 +123,12 @@ def test_amounts_that_pandas_left_as_text(table):
 
 
 def test_without_a_table():
-    dataset = prepare(None, target=np.arange(50) % 10, source=["a", "b"] * 25)
-    assert (dataset.features, dataset.encoder, dataset.target.task) == (None, None, "classification")
+    dataset = prepare(np.ones((50, 2, 3)), target=np.arange(50) % 10, source=["a", "b"] * 25, as_array=True)
+    assert (dataset.features.shape, dataset.encoder, dataset.target.task) == (
+        (50, 2, 3),
+        None,
+        "classification",
+    )
 
 
 @pytest.mark.parametrize(

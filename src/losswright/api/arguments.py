@@ -3,6 +3,8 @@
 import inspect
 import os
 import shlex
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import Field, fields
 from difflib import get_close_matches
@@ -13,6 +15,7 @@ import numpy as np
 from losswright.errors import InputError
 from losswright.options import COMMA_LISTS, INCIDENTAL, check, comma_list, flag
 from losswright.reading_options import ReadOptions
+from losswright.tables.inputs import is_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,10 +54,6 @@ def sort_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
     return objects
 
 
-def is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
 def refuse_unused(reading: ReadOptions, tables: Iterable[Any]) -> None:
     """Options for reading a file would be ignored where there is none."""
     given = [spec.name for spec in fields(reading) if getattr(reading, spec.name) != spec.default]
@@ -82,7 +81,7 @@ def repeating(command: str, inputs: Sequence[str] | None, call: Sequence[str], *
         else:
             for item in value if isinstance(value, tuple) else [0 if value is None else value]:
                 words += [flag(name), str(item)]
-    return shlex.join(words)
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def _is_plain(value: Any) -> bool:

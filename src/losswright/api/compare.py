@@ -1,33 +1,29 @@
 """``compare``: which loss suits this table?"""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from torch import nn
 
-from losswright.api.arguments import is_path, refuse_unused, repeating, sort_options, with_options
-from losswright.api.files import table_of
+from losswright.api.arguments import refuse_unused, repeating, sort_options, with_options
 from losswright.api.study import Study, study_files
-from losswright.api.testing import read_test
 from losswright.errors import InputError
-from losswright.estimators.model import is_array
-from losswright.estimators.setup import network_inputs
 from losswright.options import CompareOptions
 from losswright.progress import Progress
 from losswright.reading.frames import matching_names
 from losswright.reading_options import ReadOptions
-from losswright.study.folder import Folder
-from losswright.study.plan import Plan
-from losswright.study.run import run
-from losswright.study.summary import conclude
-from losswright.tables import Dataset, find_column, prepare
+from losswright.running.folder import Folder
+from losswright.studies.compare import conduct, plan_for
+from losswright.tables import Dataset, as_table, prepare, prepare_test
+from losswright.tables.inputs import is_path
+from losswright.torch_modes import default_modes
 
 
 @with_options(CompareOptions, ReadOptions)
+@default_modes()
 def compare(
     X: Any = None,
     y: Any = None,
@@ -55,6 +51,7 @@ def compare(
 
     ``losses`` may hold your own recipes, and ``test`` may be a DataFrame or a pair ``(X, y)``.
 
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(120, 3))
     >>> study = compare(X, X[:, 0] > 0, losses=["cb1"], folds=3, repeats=1, references=False)
     >>> study.summary["baseline"], study.model.predict([[2.0, 0.0, 0.0]]).tolist()
@@ -72,30 +69,37 @@ def compare(
     if demo:
         X, settings = _demo_table(), replace(settings, target=settings.target or "diagnosis")
 
-    is_table = backbone is None or is_path(X) or hasattr(X, "columns")
-    frame = table_of(X, reading, target=settings.target if y is None else y) if is_table else None
     roles = {
         "target": _one_of("y", y, "target", settings.target),
         "source": _one_of("sources", sources, "source", settings.source),
         "group": _one_of("groups", groups, "group", settings.group),
     }
-    drop = [part for name in settings.drop for part in _column_names(name, frame)]
-    dataset = prepare(frame, **roles, time=settings.time, task=settings.task, order=settings.order, drop=drop)
-    features = dataset.features if dataset.features is not None else _raw_rows(X, roles["target"], dataset)
-    columns = _input_columns(frame, dataset)
+    as_array = backbone is not None and not is_path(X) and not hasattr(X, "columns")
+    X = X if as_array else as_table(X, reading, target=roles["target"])
+    columns = () if as_array else X.frame.columns
+    dataset = prepare(
+        X,
+        **roles,
+        **{name: getattr(settings, name) for name in ("time", "task", "order", "metric", "trusted")},
+        drop=_column_names(settings.drop, columns),
+        keep=_column_names(settings.keep, columns),
+        detect=cv is None or isinstance(cv, int),
+        as_array=as_array,
+    )
+    plan = plan_for(_with_test(dataset, settings.test, reading), settings, cv, backbone)
+    files = study_files("scores", "predictions")
+    folder = None if settings.out is None else Folder(settings.out, plan.identity(settings), files)
+    return Study.begin(plan.notes, folder, progress) or Study.finish(
+        *conduct(plan, settings, folder, progress, command), plan.notes, folder, progress
+    )
 
-    plan = Plan.of(dataset, features, settings, cv, backbone)
-    source = find_column(frame, roles["source"]) if isinstance(roles["source"], str | int) else None
-    test, test_notes = read_test(plan, columns, source, reading)
-    plan.notes.extend(f"Test rows: {note}" for note in test_notes)
-    folder = None
-    if settings.out is not None:
-        folder = Folder(settings.out, plan.identity(test), study_files("scores", "predictions"))
 
-    def conduct() -> Study:
-        return Study(*conclude(plan, run(plan, folder, progress), columns, test, command))
-
-    return Study.conducted(conduct, plan.notes, folder, progress)
+def _with_test(dataset: Dataset, given: Any, reading: ReadOptions) -> Dataset:
+    if given is None:
+        return dataset
+    X, labels = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
+    test = prepare_test(X, dataset, labels, reading)
+    return replace(dataset, test=test, notes=(*dataset.notes, *(f"Test rows: {note}" for note in test.notes)))
 
 
 def _demo_table() -> pd.DataFrame:
@@ -111,24 +115,12 @@ def _one_of(name: str, value: Any, other_name: str, other: Any) -> Any:
     return other if value is None else value
 
 
-def _input_columns(frame: pd.DataFrame | None, dataset: Dataset) -> tuple[str, ...]:
-    """What an array to predict on holds: the training array less its target, or a table's possible features."""
-    if frame is None or dataset.encoder is None:
-        return ()
-    if is_array(frame):
-        return tuple(name for name in frame.columns if name != dataset.encoder.layout.target)
-    possible = {*dataset.encoder.spans, *dataset.encoder.dropped}
-    return tuple(name for name in frame.columns if name in possible)
-
-
-def _column_names(name: Any, frame: pd.DataFrame | None) -> list[Any]:
+def _column_names(names: Sequence[Any], columns: Sequence[str]) -> list[Any]:
     """``a,b`` is two columns, unless it is the name of one."""
-    whole = frame is None or not isinstance(name, str) or matching_names(frame.columns, name)
-    return [name] if whole else name.split(",")
-
-
-def _raw_rows(X: Any, y: Any, dataset: Dataset) -> np.ndarray:
-    inputs = network_inputs(X)
-    if len(inputs) != len(y):
-        raise InputError(f"X has {len(inputs):,} rows, and y has {len(y):,}.")
-    return inputs if len(dataset.rows) == len(inputs) else inputs[dataset.rows]
+    return [
+        part
+        for name in names
+        for part in (
+            name.split(",") if isinstance(name, str) and not matching_names(columns, name) else [name]
+        )
+    ]

@@ -2,26 +2,29 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from losswright.api.arguments import is_path, refuse_unused, repeating, sort_options, with_options
-from losswright.api.files import table_of, view_name
+from losswright.api.arguments import refuse_unused, repeating, sort_options, with_options
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
-from losswright.estimators.view_model import View, encode_views, split_views
 from losswright.options import CorrelateOptions
-from losswright.phrases import listed, quoted
+from losswright.phrases import quoted
 from losswright.progress import Progress
+from losswright.reading import Table
 from losswright.reading_options import ReadOptions
-from losswright.study.correlation import ViewPlan
-from losswright.study.folder import Folder, fingerprint, settings_that_matter
-from losswright.tables import find_column
+from losswright.running.folder import Folder
+from losswright.studies.correlate import conduct, plan_for
+from losswright.tables import as_table, find_column, subject_column
+from losswright.tables.inputs import is_path
+from losswright.tables.roles import is_turned_off
+from losswright.tables.view_dataset import prepare_views
+from losswright.tables.view_inputs import view_name
+from losswright.torch_modes import default_modes
 
 
 @with_options(CorrelateOptions, ReadOptions)
+@default_modes()
 def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None, **options: Any) -> Study:
     """Embed the views with Deep CCA, and measure it beside linear CCA and chance on held-out rows.
 
@@ -31,6 +34,7 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
         progress: told the notes and the share done, while the study runs.
         **options: as for the command.
 
+    >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(300, 3))
     >>> correlate(X, X**2, n_components=1, folds=3, learning_rates=[0.01]).summary["recommended"]
     'deep-cca'
@@ -46,61 +50,39 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
     )
 
     refuse_unused(reading, given)
-    whole = _named_tables(given, reading)
-    notes = [note for frame in whole.values() for note in frame.notes]
-    if settings.group is not None:
-        first = next(iter(whole.values()))
-        column = find_column(first, settings.group, "--group")
-        groups, whole = (
-            first[column],
-            {name: f.drop(columns=column, errors="ignore") for name, f in whole.items()},
+    named, found, notes = _read(given, reading), tuple[str, ...](), tuple[str, ...]()
+    first = next(iter(named.values()))
+    if settings.group is None and groups is None and (column := subject_column(first)):
+        groups, found = first.frame[column], ("group",)
+        notes = (
+            f"Rows of one {quoted(column)} stay on one side of every split; --group none turns that off.",
         )
-    if settings.views and len(whole) != 1:
-        raise InputError("--view picks columns of one table. With several tables, each is a view already.")
-    frames = split_views(next(iter(whole.values())), settings.views) if settings.views else whole
-    columns = tuple(next(iter(whole.values())).columns) if settings.views else ()
-    views, features = encode_views(frames, select=True)
-    _refuse_mismatched_ids(views, frames)
-    for view in views:
-        notes += [f"Left out {quoted(name)} ({reason})." for name, reason in view.encoder.dropped.items()]
-    if groups is not None:
-        if len(groups) != len(features):
-            raise InputError(f"groups has {len(groups):,} values for {len(features):,} rows.")
-        groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-
-    plan = ViewPlan.of(views, features, groups, settings)
-    plan.notes[:0] = notes
-    folder = None
-    if settings.out is not None:
-        described = [(view.name, view.encoder.to_dict()) for view in views]
-        identity = fingerprint(features, groups, described, settings_that_matter(settings))
-        folder = Folder(settings.out, identity, study_files("scores", "embeddings"))
-
-    def conduct() -> Study:
-        return Study(*plan.conclude(plan.run(folder, progress), list(frames.values()), columns, command))
-
-    return Study.conducted(conduct, plan.notes, folder, progress)
+    elif settings.group is not None and not is_turned_off(settings.group, first.frame):
+        groups = first.frame[column := find_column(first.frame, settings.group, "--group")]
+        named = {
+            name: replace(t, frame=t.frame.drop(columns=column, errors="ignore")) for name, t in named.items()
+        }
+    dataset, views = prepare_views(named, settings.views, settings.n_components, groups, select=True)
+    plan = plan_for(replace(dataset, found=found, notes=dataset.notes + notes), settings)
+    files = study_files("scores", "embeddings")
+    folder = None if settings.out is None else Folder(settings.out, plan.identity(settings), files)
+    return Study.begin(plan.notes, folder, progress) or Study.finish(
+        *conduct(plan, views, settings, folder, progress, command), plan.notes, folder, progress
+    )
 
 
-def _named_tables(tables: Sequence[Any], reading: ReadOptions) -> dict[str, pd.DataFrame]:
-    names = [view_name(table) if is_path(table) else "" for table in tables]
-    if "" in names or len(set(names)) < len(names):
-        names = [f"view{number + 1}" for number in range(len(tables))]
-    frames = (table_of(table, reading) for table in tables)
-    named = dict(zip(names, frames, strict=True))
-    if not named:
+def _read(given: Sequence[Any], reading: ReadOptions) -> dict[str, Table]:
+    """Each view's table. An empty row keeps its place, unless only leaving such rows out makes the files match."""
+    if not given:
         raise InputError("Give one table for each view, or one table and a --view for each.")
-    return named
-
-
-def _refuse_mismatched_ids(views: Sequence[View], frames: dict[str, pd.DataFrame]) -> None:
-    """Rows are paired by position, so tables whose ids come in different orders would pair strangers."""
-    seen: dict[str, tuple[str, pd.Series]] = {}
-    for view in views:
-        for column in view.encoder.dropped:
-            ids = frames[view.name][column]
-            other, theirs = seen.setdefault(column, (view.name, ids))
-            if ids.is_unique and not ids.equals(theirs) and set(ids) == set(theirs):
-                raise InputError(
-                    f"{listed([other, view.name])} list {quoted(column)} in different orders. Sort both by it."
-                )
+    names = [view_name(table) if is_path(table) else "" for table in given]
+    if "" in names or len(set(names)) < len(names):
+        names = [f"view{number + 1}" for number in range(len(given))]
+    tables = [as_table(table, reading, keep_empty_rows=len(given) > 1) for table in given]
+    if len({len(table.frame) for table in tables}) > 1:
+        is_filled = [table.frame.notna().any(axis=1) for table in tables]
+        # With gaps inside two files, nothing says which of them are spacing and which are items.
+        has_gaps = [not filled.is_monotonic_decreasing for filled in is_filled]
+        if sum(has_gaps) <= 1 and len({filled.sum() for filled in is_filled}) == 1:
+            tables = [as_table(table, reading) for table in given]
+    return dict(zip(names, tables, strict=True))

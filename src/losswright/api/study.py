@@ -3,7 +3,7 @@
 import html
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,13 @@ from uuid import uuid4
 import pandas as pd
 
 from losswright.estimators.loading import estimator_of, load_model
-from losswright.estimators.model import Model
-from losswright.estimators.model_file import MODEL_FILE
-from losswright.estimators.view_model import ViewModel
 from losswright.files import write_atomically
 from losswright.progress import Progress
 from losswright.report.page import render_page
-from losswright.study.folder import Folder, owner_of
-from losswright.study.results import Results, read_results
+from losswright.running.folder import Folder, owner_of
+from losswright.saved.model import Model
+from losswright.saved.model_file import MODEL_FILE
+from losswright.studies.results import Results, read_results
 
 REPORT_FILE = "report.html"
 
@@ -39,7 +38,7 @@ class Study:
         folder: where it was last saved, if anywhere.
     """
 
-    def __init__(self, results: Results, model: Model | ViewModel | None, folder: Path | None = None) -> None:
+    def __init__(self, results: Results, model: Model | None, folder: Path | None = None) -> None:
         self.summary, self.details, self.tables = results.summary, results.details, results.tables
         self._model, self.folder = model, folder
         self._identity = (folder and owner_of(folder)) or uuid4().hex
@@ -49,6 +48,7 @@ class Study:
         """A study that was saved. Text that a spreadsheet could run keeps the apostrophe that guards it."""
         folder = Path(folder)
         results = read_results(folder)
+        # Labels such as 01 and NA are text, which pandas would read as numbers and gaps.
         labels = results.details.get("confusion", {}).get("labels", ())
         codes = (
             {"label": str, "prediction": str} if any(re.match(r"0\d", label) for label in labels) else None
@@ -60,17 +60,22 @@ class Study:
         return Study(results, None, folder)
 
     @staticmethod
-    def conducted(
-        conduct: Callable[[], "Study"], notes: Sequence[str], folder: Folder | None, progress: Progress
-    ) -> "Study":
-        """Tell the notes, then conduct the study and save it, unless the folder holds it already."""
+    def begin(notes: Sequence[str], folder: Folder | None, progress: Progress) -> "Study | None":
+        """Tell the plan's notes. The study, if the folder holds it already."""
         for note in notes:
             progress.note(note)
-        if folder and folder.is_finished:
-            progress.note(f"{folder.path} already holds this very study, so nothing is trained.")
-            return Study.load(folder.path)
-        study = conduct()
-        for note in study.summary["notes"][len(notes) :]:
+        if not (folder and folder.is_finished):
+            return None
+        progress.note(f"{folder.path} already holds this very study, so nothing is trained.")
+        return Study.load(folder.path)
+
+    @staticmethod
+    def finish(
+        results: Results, model: Model, told: Sequence[str], folder: Folder | None, progress: Progress
+    ) -> "Study":
+        """Tell the notes that training added, and save the study."""
+        study = Study(results, model)
+        for note in study.summary["notes"][len(told) :]:
             progress.note(note)
         if folder:
             study._write_to(folder)

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ import typer
 from losswright.cli.console import TerminalProgress, say
 from losswright.cli.flags import with_flags
 from losswright.errors import InputError, Interrupted
-from losswright.options import CompareOptions, CorrelateOptions
+from losswright.options import TASKS, CompareOptions, CorrelateOptions
 from losswright.reading_options import ReadOptions
 
 app = typer.Typer(
@@ -53,6 +54,9 @@ def correlate(
     """Find what several views of the same items share, and save their embeddings and the model."""
     from losswright.api.correlate import correlate
 
+    # Windows leaves patterns such as *.npy to the program.
+    matches = [[] if Path(name).exists() else sorted(glob(name)) for name in files]  # noqa: PTH207
+    files = [file for name, found in zip(files, matches, strict=True) for file in found or [name]]
     _run_study(lambda **given: correlate(*files, **given), options, as_json)
 
 
@@ -70,13 +74,13 @@ def predict(
     from losswright.api.predict import predict_file
     from losswright.tables import write_csv
 
-    table, notes = predict_file(model, file, options)
+    table, notes = predict_file(model, file, ReadOptions(**options))
     for note in notes:
         say(note)
     if out is None:
         write_csv(table, sys.stdout)
     else:
-        from losswright.study.results import save_table
+        from losswright.studies.results import save_table
 
         save_table(table, out)
 
@@ -88,7 +92,7 @@ def report(folder: Annotated[Path, typer.Argument(help="The folder of a finished
 
     from losswright.files import write_atomically
     from losswright.report.page import render_page
-    from losswright.study.results import read_results
+    from losswright.studies.results import read_results
 
     results = read_results(folder)
     try:
@@ -105,12 +109,18 @@ def losses() -> None:
     from losswright.recipes import BUILT_IN
     from losswright.report.terminal import print_losses
 
-    print_losses([(name, recipe.tasks, recipe.summary) for name, recipe in BUILT_IN.items()])
+    print_losses(
+        [
+            (name, recipe.tasks, recipe.summary)
+            for name, recipe in BUILT_IN.items()
+            if {*recipe.tasks} & {*TASKS}
+        ]
+    )
 
 
 def _run_study(study_of: Callable[..., Any], options: dict[str, Any], as_json: bool) -> None:
     from losswright.report.terminal import print_summary
-    from losswright.study.folder import FirstFree
+    from losswright.running.folder import FirstFree
 
     options["out"] = options["out"] or FirstFree("losswright-results")
     try:
@@ -120,5 +130,5 @@ def _run_study(study_of: Callable[..., Any], options: dict[str, Any], as_json: b
     if as_json:
         print(json.dumps(study.summary, indent=2))
     else:
-        print_summary(study.summary)
+        print_summary(study.summary, study.details)
     say(f"Saved the results and the model in {study.folder}. Open {study.folder / 'report.html'}.")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from losswright.errors import InputError
 from losswright.options import COMMA_LISTS, comma_list, flag
 
 Command = Callable[..., None]
@@ -40,6 +41,8 @@ def _parameter(spec: Field[Any]) -> inspect.Parameter:
         kind, default, metavar = str | None, ",".join(map(str, default)) or None, "A,B"  # type: ignore[arg-type]
     elif isinstance(default, tuple):
         kind, default, text = list[str] | None, None, f"{text} May be repeated."
+    elif spec.metadata.get("once"):
+        kind = list[str] | None
     elif choices := spec.metadata.get("choices"):
         metavar = "|".join(choices)
     can_be_denied = default is True or kind == bool | None
@@ -51,6 +54,12 @@ def _parameter(spec: Field[Any]) -> inspect.Parameter:
 
 
 def _parse(spec: Field[Any], value: Any) -> Any:
+    if spec.metadata.get("once"):
+        if len(set(value or ())) > 1:
+            raise InputError(
+                f"{flag(spec.name)} was given {len(value)} times, and takes one value. Choose one."
+            )
+        return value[0] if value else None
     if not isinstance(spec.default, tuple):
         return value
     if spec.name not in COMMA_LISTS or value is None:

@@ -1,28 +1,19 @@
-"""One training loop over a stack of networks. It knows no loss by name."""
+"""One training loop over a stack of networks. It knows no loss, architecture or kind of target by name."""
 
-from losswright.engine.backbone import Backbone
-from losswright.engine.loop import Judge, Trained, train
-from losswright.engine.machine import find_device, one_thread, stack_size, step_seconds
-from losswright.engine.networks import MLP, Network, Towers, Weights, infer, padded, take
-from losswright.engine.stack import Member, Schedule, Table
+from losswright.engine.gradients import ROW_WEIGHTS
+from losswright.engine.loop import Trained, Validation, train
+from losswright.engine.machine import find_device, stack_size, step_seconds
+from losswright.engine.stack import Member, Schedule, Tensors
 
 __all__ = [
-    "MLP",
-    "Backbone",
-    "Judge",
+    "ROW_WEIGHTS",
     "Member",
-    "Network",
     "Schedule",
-    "Table",
-    "Towers",
+    "Tensors",
     "Trained",
-    "Weights",
+    "Validation",
     "find_device",
-    "infer",
-    "one_thread",
-    "padded",
     "stack_size",
     "step_seconds",
-    "take",
     "train",
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from losswright.engine.networks import padded
+from losswright.networks import padded
 
 
 class Batches:

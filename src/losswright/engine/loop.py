@@ -1,25 +1,34 @@
-"""The training loop: steps, a verdict on the hold-out after each epoch, and each member's best weights."""
+"""The training loop: steps, validation after each epoch, and each member's best weights."""
 
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from losswright.engine.machine import one_thread, step_seconds, without_denormals
-from losswright.engine.networks import Network, Weights, infer
-from losswright.engine.stack import Member, Schedule, Stack, Table
+from losswright.engine.machine import step_seconds, without_denormals
+from losswright.engine.stack import Member, Schedule, Stack, Tensors
+from losswright.networks import Network, Weights, infer
 from losswright.recipes import Recipe, State
+from losswright.torch_modes import one_thread
 
 _RECORDING_SECONDS = 0.008
 # Seeding acts on the whole process, and Dask and joblib may call from several threads.
 _ONE_AT_A_TIME = threading.Lock()
 
 
-# From the hold-outs' outputs, their rows in the table, 1 where a row is no padding, and the state: each
-# member's merit (higher is better, NaN if it diverged), and anything else to keep of this epoch.
-Judge = Callable[[Tensor, Tensor, Tensor, State], tuple[Tensor, dict[str, Tensor]]]
+class Validation(NamedTuple):
+    """What a validator makes of an epoch, for each member."""
+
+    merit: Tensor  # higher is better, and NaN means divergence
+    history: dict[str, Tensor]  # to keep of every epoch
+    calibration: State  # new values for entries of the state
+
+
+# Takes the outputs on the members' validation rows, those rows, their padding mask, and the state.
+Validator = Callable[[Tensor, Tensor, Tensor, State], Validation]
 
 
 @dataclass(frozen=True)
@@ -39,23 +48,25 @@ class Trained:
 def train(
     network: Network,
     recipe: Recipe,
-    judge: Judge,
-    table: Table,
+    validate: Validator,
+    data: Tensors,
     members: Sequence[Member],
     schedule: Schedule,
 ) -> Trained:
     """Train the members side by side, each as if it were alone."""
-    device = table.inputs.device
+    device = data.inputs.device
     cards = [device] if device.type == "cuda" else []
     with _ONE_AT_A_TIME, one_thread(), without_denormals(), torch.no_grad(), torch.random.fork_rng(cards):
-        torch.manual_seed(members[0].order_seed)  # for a backbone's dropout
-        stack = Stack(network, recipe, table, members, schedule)
-        record = _Record(stack)
+        torch.manual_seed(members[0].order_seed)  # for dropout
+        stack = Stack(network, recipe, data, members, schedule)
+        best = _BestEpochs(stack)
         cut_short, wasted = False, 0.0
         for epoch in range(1, schedule.epochs + 1):
             cut_short = not stack.run_epoch()
-            outputs = infer(network, stack.weights, table.inputs, stack.holdout)
-            running = record.add(epoch, stack, *judge(outputs, stack.holdout, stack.real, stack.state))
+            outputs = infer(network, stack.weights, data.inputs, stack.validation)
+            merit, history, calibration = validate(outputs, stack.validation, stack.mask, stack.state)
+            stack.state |= calibration
+            running = best.add(epoch, stack, merit, history)
             finished = len(running) - int(running.sum())
             if cut_short or finished == len(running):
                 break
@@ -64,10 +75,10 @@ def train(
             if wasted > _RECORDING_SECONDS:
                 stack.keep(running)
                 wasted = 0.0
-        return record.result(cut_short)
+        return best.result(cut_short)
 
 
-class _Record:
+class _BestEpochs:
     """Each member's best epoch so far, and whether it goes on."""
 
     def __init__(self, stack: Stack) -> None:
@@ -80,11 +91,11 @@ class _Record:
         self.diverged = ~self.running
         self.history: dict[str, list[Tensor]] = {}
 
-    def add(self, epoch: int, stack: Stack, merit: Tensor, kept: dict[str, Tensor]) -> Tensor:
+    def add(self, epoch: int, stack: Stack, merit: Tensor, history: dict[str, Tensor]) -> Tensor:
         """Take in an epoch, and say which of the stack's members go on."""
         places = self.running[stack.ids].nonzero().squeeze(1)
         ids, merit = stack.ids[places], merit[places].double()
-        for name, values in kept.items():
+        for name, values in history.items():
             everyone = values.new_full((len(self.merit), *values.shape[1:]), torch.nan)
             self.history.setdefault(name, []).append(everyone.index_copy_(0, ids, values[places]))
 

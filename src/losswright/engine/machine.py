@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import torch
 
-from losswright.engine.networks import Network
 from losswright.errors import InputError
+from losswright.networks import Network
 
 _CACHE_FLOATS = 2**20
 _CARD_FLOATS = 2**28
@@ -23,17 +23,6 @@ def find_device(name: str) -> torch.device:
             f"{torch.cuda.device_count()} CUDA cards here. Use --device cpu, or check the driver and torch's build."
         )
     return torch.device(name)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Small steps gain nothing from threads, and run up to 200 times slower if one of them must wait."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 @contextmanager

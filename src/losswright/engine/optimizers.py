@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from losswright.engine.networks import Weights
+from losswright.losses._torch_private import fused_adamw
+from losswright.networks import Weights
 
 _UNIT_ADAMW: dict[str, Any] = {"lr": 1.0, "weight_decay": 1.0, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
 _UNIT_ADAMW |= {"amsgrad": False, "maximize": False}
@@ -79,7 +80,7 @@ class AdamW(Optimizer):
         move, mean, square = self._buffers
         self.steps += 1
         # At a rate and a decay of 1, torch's fused kernel replaces its "weights" by their move at that rate.
-        torch._fused_adamw_([move], [self._gradient], [mean], [square], [], [self.steps], **_UNIT_ADAMW)
+        fused_adamw([move], [self._gradient], [mean], [square], [], [self.steps], **_UNIT_ADAMW)
         for weight, _, move, rate, decay in self._tensors:
             if self._decaying:
                 weight.mul_(1 - rate * decay)

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, fx
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from losswright.errors import InputError
+from losswright.losses._torch_private import SOFTMAXES, EagerDispatchMode, is_mutating
 
 aten = torch.ops.aten
 # These read their tensor's shape, never its values.
@@ -22,13 +24,6 @@ _FROM_SHAPE_ALONE = {
     aten.new_ones,
     aten.new_full,
 }
-# With the number of tensors before the axis.
-_SOFTMAXES = {
-    aten._softmax: 1,
-    aten._log_softmax: 1,
-    aten._softmax_backward_data: 2,
-    aten._log_softmax_backward_data: 2,
-}
 
 
 class _Call(NamedTuple):
@@ -38,7 +33,7 @@ class _Call(NamedTuple):
     result: Any
 
 
-def record(function: Callable[..., Any], *inputs: Tensor | None) -> Callable[..., Any]:
+def record(function: Callable[..., Any], *inputs: Tensor | None) -> fx.GraphModule:
     """The function for inputs of these shapes and strides, without what is constant or goes unused."""
     with _Recorder() as recorder:
         outputs = function(*inputs)
@@ -50,15 +45,20 @@ def record(function: Callable[..., Any], *inputs: Tensor | None) -> Callable[...
             return value
         if id(value) in nodes:
             return nodes[id(value)]
+        if value.untyped_storage() in storages or (value.requires_grad and value.is_leaf):
+            raise InputError(
+                "A tensor that changes or trains must be in the recipe's state: return it from start."
+            )
         constants[name := f"constant{len(constants)}"] = value.detach()
         return graph.get_attr(name)
 
-    written = [call.arguments[0] for call in recorder.calls if call.operation._schema.is_mutable]
+    written = [call.arguments[0] for call in recorder.calls if is_mutating(call.operation)]
     storages = {tensor.untyped_storage() for tensor in _tensors(written)}
     for operation, arguments, keywords, result in recorder.calls:
         reads = () if operation.overloadpacket in _FROM_SHAPE_ALONE else (*arguments, *keywords.values())
         is_written = any(tensor.untyped_storage() in storages for tensor in _tensors([result]))
-        if not is_written and not any(id(tensor) in nodes for tensor in _tensors(reads)):
+        is_random = torch.Tag.nondeterministic_seeded in operation.tags
+        if not (is_written or is_random or any(id(tensor) in nodes for tensor in _tensors(reads))):
             continue
         if operation is aten.detach.default:
             nodes[id(result)] = node_of(arguments[0])
@@ -72,24 +72,20 @@ def record(function: Callable[..., Any], *inputs: Tensor | None) -> Callable[...
             nodes[id(result)] = node
     graph.output(fx.node.map_aggregate(outputs, node_of))
     graph.eliminate_dead_code()
-    return fx.GraphModule(constants, graph).forward
+    return fx.GraphModule(constants, graph)
 
 
-class _Recorder(TorchDispatchMode):
+class _Recorder(EagerDispatchMode):
     """Keeps every call, and so every tensor: no ``id`` is used twice."""
 
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[_Call] = []
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # hiding from the compiler would import it
-
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if operation is aten.lift_fresh.default:
             operation = aten.clone.default  # so that a replay cannot write to a literal
-        if count := _SOFTMAXES.get(operation.overloadpacket):
+        if count := SOFTMAXES.get(operation.overloadpacket):
             tensors, (axis, *rest) = args[:count], args[count:]
             last = tensors[-1].ndim - 1
             # Outputs lie in memory as (members, classes, rows). torch would copy them to classes-last,

@@ -8,21 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from losswright.engine.batches import Batches
 from losswright.engine.gradients import LossGradients, loss_gradients
 from losswright.engine.machine import keep_freed_memory
-from losswright.engine.networks import Ends, Network, padded, take
 from losswright.engine.optimizers import SGD, AdamW
-from losswright.recipes import Recipe, State
+from losswright.networks import Ends, Network, padded, take
+from losswright.recipes import Problem, Recipe, State
+
+_OF_RECIPE = "recipe."
 
 
-class Table(NamedTuple):
-    """The rows that a stack draws on: the network's inputs, and the columns of a recipe's ``Batch``."""
+class Tensors(NamedTuple):
+    """The rows that a stack draws on: the inputs, the columns of a recipe's ``Batch``, and any ``ROW_WEIGHTS``."""
 
     inputs: Tensor
     columns: dict[str, Tensor]
+    problem: Problem
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Member:
     """One network to train. Its result depends on nothing else in the stack."""
 
     train: np.ndarray
-    holdout: np.ndarray
+    validation: np.ndarray
     weights_seed: int
     order_seed: int
     learning_rate: float
@@ -54,19 +57,24 @@ class Stack:
     """The members that are still in training."""
 
     def __init__(
-        self, network: Network, recipe: Recipe, table: Table, members: Sequence[Member], schedule: Schedule
+        self, network: Network, recipe: Recipe, data: Tensors, members: Sequence[Member], schedule: Schedule
     ) -> None:
-        self.network, self.recipe, self.table, self.schedule = network, recipe, table, schedule
+        self.network, self.recipe, self.data, self.schedule = network, recipe, data, schedule
         keep_freed_memory()
-        device = table.inputs.device
+        device = data.inputs.device
         self.ids = torch.arange(len(members), device=device)
-        trained, others = network.initial([member.weights_seed for member in members])
+        seeds = [member.weights_seed for member in members]
+        trained, others = network.initial(seeds, lambda place: data.inputs[members[place].train])
         trained = {name: weight.to(device) for name, weight in trained.items()}
         self.weights = trained | {name: weight.to(device) for name, weight in others.items()}
         self.state = {
-            name: torch.stack([member.state[name] for member in members]).to(device)
+            name: torch.stack([torch.as_tensor(member.state[name]).detach() for member in members]).to(device)
             for name in members[0].state
         }
+        self._parameters = [
+            name for name, value in members[0].state.items() if isinstance(value, nn.Parameter)
+        ]
+        trained |= {_OF_RECIPE + name: self.state[name] for name in self._parameters}
         rates, decays = (
             [member.learning_rate for member in members],
             [member.weight_decay for member in members],
@@ -78,15 +86,15 @@ class Stack:
         )
         rows, seeds = [member.train for member in members], [member.order_seed for member in members]
         self.batches = Batches(rows, seeds, schedule.steps, schedule.batch_size, device)
-        self.holdout, self.real = padded([member.holdout for member in members], device)
+        self.validation, self.mask = padded([member.validation for member in members], device)
         self._gradients: LossGradients | None = None
 
     def run_epoch(self) -> bool:
         """Take an epoch's steps. False if the deadline came first."""
         rows = self.batches.next_epoch()
-        columns = [take(column, rows).unbind() for column in self.table.columns.values()]
+        columns = [take(column, rows).unbind() for column in self.data.columns.values()]
         for batch, *values in zip(rows.unbind(), *columns, strict=True):
-            self._step(take(self.table.inputs, batch), values)
+            self._step(take(self.data.inputs, batch), values)
             if time.time() > self.schedule.deadline:
                 return False
         return True
@@ -96,17 +104,22 @@ class Stack:
         self.optimizer.keep(members)
         self.batches.keep(members)
         trained = self.optimizer.weights
-        self.weights = {
-            name: trained[name] if name in trained else w[members] for name, w in self.weights.items()
-        }
-        self.state = {name: tensor[members] for name, tensor in self.state.items()}
-        self.ids, self.holdout, self.real = self.ids[members], self.holdout[members], self.real[members]
+        self.weights, self.state = (
+            {name: trained.get(prefix + name, tensor[members]) for name, tensor in tensors.items()}
+            for prefix, tensors in (("", self.weights), (_OF_RECIPE, self.state))
+        )
+        self.ids, self.validation, self.mask = self.ids[members], self.validation[members], self.mask[members]
         self._gradients = None
 
     def _step(self, inputs: Tensor, columns: Sequence[Tensor]) -> None:
         ends, backward = self.network.forward(self.weights, inputs, training=True)
         if self._gradients is None:
-            named = dict(zip(self.table.columns, columns, strict=True))
-            self._gradients = loss_gradients(self.recipe, ends, named, self.state)
-        backward(Ends(*self._gradients(*ends, *columns, *self.state.values())), self.optimizer.gradients)
+            named = dict(zip(self.data.columns, columns, strict=True))
+            self._gradients = loss_gradients(
+                self.recipe, self.data.problem, ends, named, self.state, self._parameters
+            )
+        of_ends, of_parameters = self._gradients(*ends, *columns, *self.state.values())
+        backward(Ends(*of_ends), self.optimizer.gradients)  # type: ignore[arg-type]
+        for name, gradient in zip(self._parameters, of_parameters, strict=True):
+            self.optimizer.gradients[_OF_RECIPE + name][:] = 0 if gradient is None else gradient
         self.optimizer.step()

@@ -1,32 +1,33 @@
 """Deep CCA as a scikit-learn transformer."""
 
-import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn import get_config
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from losswright.errors import InputError
-from losswright.estimators.duplicates import related_rows
-from losswright.estimators.fitting import Trial, seeds
-from losswright.estimators.model import named_like
-from losswright.estimators.neural import validated
-from losswright.estimators.partition import Dealer
-from losswright.estimators.view_fitting import ViewSetup, fit_towers
-from losswright.estimators.view_model import ViewModel, encode_views, split_views
+from losswright.estimators.base import Estimator, in_python_terms
+from losswright.estimators.model_selection import is_cross_validating
 from losswright.metrics import total_correlation
 from losswright.options import ViewOptions, check
-from losswright.tables import as_frame
+from losswright.reading import Table
+from losswright.recipes import DCCA
+from losswright.saved.model import Model
+from losswright.tables import as_table
+from losswright.tables.inputs import named_like
+from losswright.tables.targets import Views
+from losswright.tables.view_dataset import prepare_views
 
 _FEWEST_ROWS = 5
+_ONE_TABLE = "Join the views into one table, and name each one's columns with views=."
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class DeepCCA(TransformerMixin, BaseEstimator, ViewOptions):
+class DeepCCA(TransformerMixin, Estimator, ViewOptions):
     """Embeds two or more views of the same items in one space, where they correlate as much as they can.
 
     Give the views in one of three ways, and :meth:`transform` answers in kind:
@@ -41,87 +42,97 @@ class DeepCCA(TransformerMixin, BaseEstimator, ViewOptions):
     True
     """
 
+    _kind = Views
+
+    @in_python_terms()
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train the towers, with a hold-out that picks the epoch and the learning rate."""
         check(self)
-        columns: tuple[str, ...] = ()
-        if _is_list_of_views(X):
-            frames = {f"view{number}": _frame(view) for number, view in enumerate(X, start=1)}
-        elif len(self.views):
-            table = as_frame(validated(self, X, reset=True))
-            frames, columns = split_views(table, self.views), tuple(table.columns)
-        elif y is None:
+        if is_list := _is_list_of_views(X):
+            if is_cross_validating():
+                raise InputError(
+                    f"scikit-learn would split this list into views, not into rows. {_ONE_TABLE}"
+                )
+        elif len(self.views) or y is not None:
+            X = [self._validated(X, reset=True), *([] if len(self.views) else [y])]
+        else:
             raise InputError(
                 "DeepCCA requires y to be passed, but the target y is None. It is the second view."
             )
-        else:
-            frames = {"view1": as_frame(validated(self, X, reset=True)), "view2": _frame(y)}
-        views, features = encode_views(frames, select=False)
-        if len(features) < _FEWEST_ROWS:
-            raise InputError(f"DeepCCA needs at least {_FEWEST_ROWS} rows, got {len(features)} samples.")
-        dealer = Dealer.unlabelled(len(features), related_rows(features, None, None).units)
-        splits = dealer.holdouts(np.arange(len(features)), 1, np.random.default_rng(self.seed))
-        setup = ViewSetup.of(self, [view.encoder.width for view in views], splits)
-        trial = Trial(splits[0], setup.recipe.candidates(setup.options), *seeds(self.seed, 0))
-        (fitted,) = fit_towers(features, setup, [trial])
-        self.model_ = ViewModel(views, setup, fitted.scaler or {}, fitted.weights, fitted.state, columns)
+        tables = {f"view{number}": _table(view) for number, view in enumerate(X, start=1)}
+        dataset, _ = prepare_views(tables, () if is_list else self.views, self.n_components, select=False)
+        if len(dataset.y) < _FEWEST_ROWS:
+            raise InputError(f"DeepCCA needs at least {_FEWEST_ROWS} rows, got {len(dataset.y)} samples.")
+        self._fit(dataset, DCCA(), networks=1)
         return self
 
+    @in_python_terms()
     def transform(self, X: Any, y: Any = None) -> Any:
         """The embeddings, ``(rows, n_components)`` for each view."""
         check_is_fitted(self)
-        model = self.model_
         if _is_list_of_views(X):
-            if len(X) != len(model.views):
+            if (
+                getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+                != "default"
+            ):
                 raise InputError(
-                    f"Expected {len(model.views)} views, got {len(X)}. Pass None for one you lack."
+                    f"set_output makes one table, and a list of views gives several. {_ONE_TABLE}"
                 )
-            return [None if view is None else model.embed(n, _frame(view)) for n, view in enumerate(X)]
-        X = validated(self, X, reset=False)
-        if len(self.views):
-            table = named_like(X, model.columns)
-            return np.hstack([model.embed(view, table) for view in range(len(model.views))])
-        return model.embed(0, X) if y is None else (model.embed(0, X), model.embed(1, _frame(y)))
+            return self._embedded(X)
+        embedded = self._embedded(self._views(X, y))
+        return np.hstack(embedded) if len(self.views) else embedded[0] if y is None else tuple(embedded[:2])
 
+    @in_python_terms()
     def score(self, X: Any, y: Any = None) -> float:
         """The embeddings' total correlation on these rows, which should be held out."""
-        embedded = self.transform(X, y)
-        if isinstance(embedded, np.ndarray):
-            if not len(self.views):
-                raise InputError("A correlation needs the second view too: call score(X, y).")
-            embedded = np.hsplit(embedded, len(self.views))
-        return total_correlation(*(view for view in embedded if view is not None))
+        check_is_fitted(self)
+        embedded = [
+            view
+            for view in self._embedded(X if _is_list_of_views(X) else self._views(X, y))
+            if view is not None
+        ]
+        if len(embedded) < 2:
+            raise InputError("A correlation needs the second view too: call score(X, y).")
+        return total_correlation(*embedded)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of ``transform(X)``."""
         check_is_fitted(self)
-        return np.array(self.model_.column_names(range(len(self.views) or 1)), dtype=object)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, which ``load_model`` and ``losswright predict`` read."""
-        check_is_fitted(self)
-        self.model_.save(path)
+        target = self.model_.target
+        return np.array(target.columns[: target.outputs * (len(self.views) or 1)], dtype=object)  # type: ignore[attr-defined]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.target_tags.required = not len(self.views)
         return tags
 
+    @classmethod
+    def _around(cls, model: Model) -> Self:
+        whole = model.inputs.columns
+        views = [view.columns for view in model.inputs.views] if whole else ()
+        transformer = cls(n_components=model.target.outputs, views=views, **vars(model.options))
+        transformer._describe_inputs(whole or model.inputs.views[0].columns)
+        return transformer._adopt(model)
 
-def as_transformer(model: ViewModel) -> DeepCCA:
-    """The fitted transformer around a study's or a file's model."""
-    views = [view.columns for view in model.views] if model.columns else ()
-    transformer = DeepCCA(n_components=model.setup.components, views=views, **asdict(model.setup.options))
-    transformer.model_ = model
-    return transformer
+    def _views(self, X: Any, y: Any) -> list[Any]:
+        X, inputs = self._validated(X, reset=False), self.model_.inputs
+        if len(self.views):
+            whole = named_like(X, inputs.columns)
+            return [replace(whole, frame=whole.frame.filter(view.columns)) for view in inputs.views]
+        return [X, y, *[None] * (len(inputs.views) - 2)]
+
+    def _embedded(self, views: list[Any]) -> list[Any]:
+        if len(views) != (count := len(self.model_.inputs.views)):
+            raise InputError(f"Expected {count} views, got {len(views)}. Pass None for one you lack.")
+        tables = [None if view is None else _table(view) for view in views]
+        embedded = self.model_.predict(tables).predictions[0].mT.numpy()
+        return [table and own[: len(table.frame)] for table, own in zip(tables, embedded, strict=True)]
 
 
 def _is_list_of_views(X: Any) -> bool:
     return isinstance(X, list | tuple) and any(getattr(view, "ndim", 0) == 2 for view in X)
 
 
-def _frame(view: Any) -> pd.DataFrame:
-    return as_frame(
-        view if hasattr(view, "iloc") or np.asarray(view).ndim != 1 else np.asarray(view)[:, None]
-    )
+def _table(view: Any) -> Table:
+    is_column = not isinstance(view, Table) and not hasattr(view, "iloc") and np.asarray(view).ndim == 1
+    return as_table(np.asarray(view)[:, None] if is_column else view)

@@ -4,13 +4,15 @@ Import them from here alone, so that a release of torch that drops one breaks on
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 __all__ = [
-    "TorchDispatchMode",
+    "SOFTMAXES",
+    "EagerDispatchMode",
     "assert_async",
     "checkpoint_region",
     "foreach_copy",
@@ -18,6 +20,7 @@ __all__ = [
     "in_backward",
     "in_export",
     "in_func_transform",
+    "is_mutating",
     "tree_map_only",
 ]
 
@@ -25,6 +28,28 @@ assert_async = torch._assert_async
 foreach_copy = torch._foreach_copy_
 fused_adamw = torch._fused_adamw_
 in_func_transform = torch._C._are_functorch_transforms_active
+
+_aten = torch.ops.aten
+# With the number of tensors before the axis.
+SOFTMAXES = {
+    _aten._softmax: 1,
+    _aten._log_softmax: 1,
+    _aten._softmax_backward_data: 2,
+    _aten._log_softmax_backward_data: 2,
+}
+
+
+class EagerDispatchMode(TorchDispatchMode):
+    """Sees every tensor operation. It does not hide from the compiler, since that would import it."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
+def is_mutating(operation: Any) -> bool:
+    """Whether a tensor operation writes to an argument."""
+    return operation._schema.is_mutable
 
 
 def in_backward() -> bool:

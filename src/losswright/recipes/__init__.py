@@ -4,22 +4,36 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from losswright.errors import InputError
-from losswright.recipes.base import Batch, Columns, Problem, Recipe, Run, Setting, State, Usage
+from losswright.recipes.base import (
+    Batch,
+    Caption,
+    Columns,
+    Loss,
+    Problem,
+    Recipe,
+    Setting,
+    State,
+    TrainedNetwork,
+    Usage,
+)
 from losswright.recipes.baselines import GCE, MSE, SSE, CrossEntropy, Huber, LabelSmoothing, WeightDecay
 from losswright.recipes.classification_based import CB1, CB2, CB3
 from losswright.recipes.corn import CORN
 from losswright.recipes.covariance import Covariance
+from losswright.recipes.dcca import DCCA
 from losswright.recipes.label_diversity import HLGauss, LabelDiversity, OneHead
 from losswright.recipes.plasticity import LAP
 
 __all__ = [
     "Batch",
+    "Caption",
     "Columns",
+    "Loss",
     "Problem",
     "Recipe",
-    "Run",
     "Setting",
     "State",
+    "TrainedNetwork",
     "Usage",
 ]
 
@@ -28,7 +42,7 @@ BUILT_IN = {
     recipe.name: recipe
     for recipe in (
         *(CrossEntropy, MSE, SSE, WeightDecay, LabelSmoothing, GCE, Huber),
-        *(CB1, CB2, CB3, CORN, OneHead, HLGauss, LabelDiversity, Covariance, LAP),
+        *(CB1, CB2, CB3, CORN, OneHead, HLGauss, LabelDiversity, Covariance, LAP, DCCA),
     )
 }
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from losswright.errors import InputError
 from losswright.options import TrainingOptions
+from losswright.tables.targets import State, Target
 
-State = dict[str, Tensor]
 Setting = Mapping[str, float]
 Columns = dict[str, np.ndarray]
 
@@ -19,17 +19,25 @@ Columns = dict[str, np.ndarray]
 class Problem:
     """What a recipe may know of the data as a whole. Nothing here depends on a test row's label."""
 
-    task: str
-    levels: tuple[float, ...]  # each class's numeric value; empty in regression
+    target: Target
     rows: int
     trusted: tuple[bool, ...]  # one a source; empty without sources
     epochs: int
     steps: int  # batches an epoch
 
+    @property
+    def task(self) -> str:
+        return self.target.task
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """Each class's numeric value; empty in regression."""
+        return self.target.values
+
 
 @dataclass(frozen=True)
 class Batch:
-    """One step of one network. Of the last three, a recipe gets those that it names in ``columns``."""
+    """One step of one network. Of ``target``, ``rows`` and ``sources``, it has the recipe's ``columns``."""
 
     outputs: Tensor  # (rows, width)
     features: Tensor = None  # type: ignore[assignment]  # (rows, F): what enters the last layer
@@ -37,9 +45,32 @@ class Batch:
     target: Tensor = None  # type: ignore[assignment]  # class indices, or standardised numbers
     rows: Tensor = None  # type: ignore[assignment]  # positions in the data set
     sources: Tensor = None  # type: ignore[assignment]  # indices from 0
+    problem: Problem = None  # type: ignore[assignment]
+
+    def baseline_loss(self) -> Tensor:
+        """Each row's cross-entropy or squared error, whichever suits the target."""
+        return self.problem.target.baseline_loss(self.outputs, self.target)
 
 
-class Run(NamedTuple):
+class Loss(NamedTuple):
+    """A batch's loss in parts. The engine minimises ``(weights * rows).mean() + penalty``."""
+
+    rows: Tensor
+    penalty: Tensor | None = None
+    weights: Tensor | None = None  # the recipe's own; the user's are multiplied in
+
+
+class Caption(NamedTuple):
+    """How a report presents one of a recipe's diagnostic tables."""
+
+    title: str
+    note: str = ""
+    if_empty: str = "Nothing to list."
+    lowest_first: str | None = None  # a column to sort by
+    lines: tuple[str, str] | None = None  # in a table over epochs: a line for each of these, of these values
+
+
+class TrainedNetwork(NamedTuple):
     """A trained network, as a recipe's diagnostics see it."""
 
     state: State  # at the best epoch
@@ -66,7 +97,8 @@ class Recipe:
 
     Only ``name``, ``tasks`` and :meth:`loss` are required. Write each method for one network, without
     reading tensor values (``.item()``, ``if tensor``): the engine lifts it to a stack with ``vmap``.
-    Keywords to the constructor override the attributes.
+    Whatever changes from step to step belongs in ``state``. Keywords to the constructor override the
+    attributes.
 
     >>> class Focal(Recipe):
     ...     name, tasks = "focal", ("classification",)
@@ -74,7 +106,7 @@ class Recipe:
     ...
     ...     def loss(self, batch, state):
     ...         log_p = batch.outputs.log_softmax(1).gather(1, batch.target[:, None])
-    ...         return -((1 - log_p.exp()) ** state["gamma"] * log_p).mean()
+    ...         return -((1 - log_p.exp()) ** state["gamma"] * log_p)[:, 0]
     """
 
     name = ""
@@ -85,6 +117,10 @@ class Recipe:
     """The loss's own settings to try. Each is in ``state``; ``weight_decay`` goes to the optimiser."""
     training_only: tuple[str, ...] = ()
     """Entries of the state that prediction does not need, and a saved model does not hold."""
+    soft_targets = False
+    """Whether ``batch.target`` may be ``(rows, classes)`` of probabilities, where the data has those."""
+    captions: Mapping[str, Caption] = {}
+    """For the tables of :meth:`diagnostics`, by name."""
 
     def __init__(self, **attributes: Any) -> None:
         for name, value in attributes.items():
@@ -110,14 +146,14 @@ class Recipe:
 
     def width(self, problem: Problem) -> int:
         """The network's outputs."""
-        return len(problem.levels) or 1
+        return problem.target.outputs
 
     def start(self, problem: Problem, target: Tensor) -> State:
-        """A network's state before its first step, given its own training targets."""
+        """A network's state before its first step, given its own training targets. An ``nn.Parameter`` trains."""
         return {}
 
-    def loss(self, batch: Batch, state: State) -> Tensor:
-        """The batch's loss, one number. To move on, assign to the entries of ``state`` that exist."""
+    def loss(self, batch: Batch, state: State) -> Tensor | Loss:
+        """Each row's loss, or a ``Loss``, or one number for the batch. It may assign to the entries of ``state``."""
         raise NotImplementedError("A recipe must define loss(self, batch, state).")
 
     def logits(self, outputs: Tensor, state: State) -> Tensor:
@@ -136,7 +172,7 @@ class Recipe:
         """Something to record after each epoch, for :meth:`diagnostics`."""
         return None
 
-    def diagnostics(self, runs: Sequence[Run], sources: np.ndarray | None) -> dict[str, Columns]:
+    def diagnostics(self, runs: Sequence[TrainedNetwork], sources: np.ndarray | None) -> dict[str, Columns]:
         """Named tables of what the loss learned. Columns ``row`` and ``source`` are shown as the user's own."""
         return {}
 

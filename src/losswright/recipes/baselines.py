@@ -5,39 +5,21 @@ from torch import Tensor
 
 from losswright.options import TrainingOptions
 from losswright.recipes.base import Batch, Problem, Recipe, Setting, State, Usage
-
-CROSS_ENTROPY = "F.cross_entropy(outputs, y[rows])"
-SQUARED_ERROR = "F.mse_loss(outputs[:, 0], y[rows])"
-
-
-def one_hot(batch: Batch) -> Tensor:
-    """The labels as 0/1 rows, laid out in memory like the outputs so that arithmetic on both vectorises."""
-    labels = batch.target.unsqueeze(1)
-    return torch.zeros_like(batch.outputs).scatter_add_(1, labels, torch.ones_like(batch.outputs[:, :1]))
-
-
-def row_cross_entropy(batch: Batch) -> Tensor:
-    """Each row's cross-entropy."""
-    return -(batch.outputs.log_softmax(1) * one_hot(batch)).sum(1)
-
-
-def row_baseline(batch: Batch) -> Tensor:
-    """Each row's loss under the task's baseline."""
-    if batch.target.is_floating_point():
-        return (batch.outputs[:, 0] - batch.target).square()
-    return row_cross_entropy(batch)
+from losswright.tables.targets import Classes, Number
+from losswright.tables.targets.classes import class_probabilities
 
 
 class CrossEntropy(Recipe):
     name = "ce"
     summary = "Cross-entropy."
     tasks: tuple[str, ...] = ("classification", "ordinal")
+    soft_targets = True
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        return (batch.outputs.log_softmax(1) * one_hot(batch)).sum() / -len(batch.target)
+        return batch.baseline_loss()
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
-        return Usage(CROSS_ENTROPY)
+        return Usage(Classes.example.baseline)
 
 
 class WeightDecay(CrossEntropy):
@@ -57,11 +39,12 @@ class LabelSmoothing(Recipe):
     summary = "Cross-entropy against softened labels."
     tasks = ("classification",)
     settings = ({"smoothing": 0.1},)
+    soft_targets = True
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        rows, classes = batch.outputs.shape
-        softened = one_hot(batch) * (1 - state["smoothing"]) + state["smoothing"] / classes
-        return (batch.outputs.log_softmax(1) * softened).sum() / -rows
+        given, smoothing = class_probabilities(batch.outputs, batch.target), state["smoothing"]
+        softened = given * (1 - smoothing) + smoothing / given.shape[1]
+        return -(batch.outputs.log_softmax(1) * softened).sum(1)
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         return Usage(f"F.cross_entropy(outputs, y[rows], label_smoothing={setting['smoothing']})")
@@ -74,7 +57,7 @@ class GCE(Recipe):
     settings = ({"q": 0.7},)
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        return (1 - (row_cross_entropy(batch) * -state["q"]).exp().mean()) / state["q"]
+        return (1 - (batch.baseline_loss() * -state["q"]).exp()) / state["q"]
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         q = setting["q"]
@@ -87,8 +70,8 @@ class SSE(Recipe):
     tasks = ("classification",)
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        errors = batch.outputs.sigmoid() - one_hot(batch)
-        return (errors * errors).sum() / (2 * len(errors))
+        errors = batch.outputs.sigmoid() - class_probabilities(batch.outputs, batch.target)
+        return (errors * errors).sum(1) / 2
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         return Usage(
@@ -113,7 +96,7 @@ class MSE(Recipe):
 
     def loss(self, batch: Batch, state: State) -> Tensor:
         target = state["levels"].gather(0, batch.target) if "levels" in state else batch.target
-        return (batch.outputs[:, 0] - target).square().mean()
+        return (batch.outputs[:, 0] - target).square()
 
     def logits(self, outputs: Tensor, state: State) -> Tensor:
         # A Gaussian around the output, whose width the calibration finds.
@@ -121,7 +104,7 @@ class MSE(Recipe):
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         if not problem.levels:
-            return Usage(SQUARED_ERROR)
+            return Usage(Number.example.baseline)
         return Usage(
             "F.mse_loss(outputs[:, 0], levels[y[rows]])",
             before_model=f"levels = torch.tensor({[float(level) for level in problem.levels]})\n"
@@ -140,7 +123,7 @@ class Huber(Recipe):
     def loss(self, batch: Batch, state: State) -> Tensor:
         error = (batch.outputs[:, 0] - batch.target).abs()
         small = torch.minimum(error.detach(), state["delta"])
-        return (small * (error - small / 2)).mean()
+        return small * (error - small / 2)
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         return Usage(f"F.huber_loss(outputs[:, 0], y[rows], delta={setting['delta']})")

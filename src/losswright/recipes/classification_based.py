@@ -7,7 +7,17 @@ import torch
 from torch import Tensor
 
 from losswright.losses.classification_based import Space, cb1_loss, cb2_loss, cb3_loss, label_confidence
-from losswright.recipes.base import Batch, Columns, Problem, Recipe, Run, Setting, State, Usage
+from losswright.recipes.base import (
+    Batch,
+    Caption,
+    Columns,
+    Problem,
+    Recipe,
+    Setting,
+    State,
+    TrainedNetwork,
+    Usage,
+)
 
 _DOUBTED_ROWS = 100
 
@@ -30,7 +40,7 @@ class CB1(_ClassificationBased):
     summary = "Classification-based error: the true class need only lead by a fixed margin."
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        return cb1_loss(batch.outputs, batch.target, state.get("margin"), space=self.space)
+        return cb1_loss(batch.outputs, batch.target, state.get("margin"), space=self.space, reduction="none")
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         return self._usage("CB1Loss", *[f"margin={setting.get('margin')}"] * ("margin" in setting))
@@ -47,7 +57,12 @@ class CB2(_ClassificationBased):
 
     def loss(self, batch: Batch, state: State) -> Tensor:
         loss, state["step"] = cb2_loss(
-            batch.outputs, batch.target, state["step"], state["total_steps"], space=self.space
+            batch.outputs,
+            batch.target,
+            state["step"],
+            state["total_steps"],
+            space=self.space,
+            reduction="none",
         )
         return loss
 
@@ -63,16 +78,30 @@ class CB3(_ClassificationBased):
     summary = "Classification-based error with a learned margin for each row. It also lists doubtful labels."
     columns = ("target", "rows")
     training_only = ("leads",)
+    captions = {  # noqa: RUF012
+        "doubted_rows": Caption(
+            "Labels worth a second look",
+            "The networks trained on these rows, yet still preferred another class; the lower the confidence, "
+            "the more so. A row may be mislabelled, or only hard. Rows count from 1, without the header.",
+            if_empty="None: on average, the networks agreed with every label that they trained on.",
+        )
+    }
 
     def start(self, problem: Problem, target: Tensor) -> State:
         return {"leads": torch.zeros(problem.rows, len(problem.levels))}
 
     def loss(self, batch: Batch, state: State) -> Tensor:
         return cb3_loss(
-            batch.outputs, batch.target, batch.rows, state["leads"], space=self.space, inplace=True
+            batch.outputs,
+            batch.target,
+            batch.rows,
+            state["leads"],
+            space=self.space,
+            inplace=True,
+            reduction="none",
         )[0]
 
-    def diagnostics(self, runs: Sequence[Run], sources: np.ndarray | None) -> dict[str, Columns]:
+    def diagnostics(self, runs: Sequence[TrainedNetwork], sources: np.ndarray | None) -> dict[str, Columns]:
         """The rows whose own label trails a rival, on average over the networks that trained on them."""
         rows = np.concatenate([run.train for run in runs])
         seen = np.concatenate([label_confidence(run.state["leads"]).numpy()[run.train] for run in runs])

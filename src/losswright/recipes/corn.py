@@ -15,7 +15,9 @@ class CORN(Recipe):
         return len(problem.levels) - 1
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        return corn_loss(batch.outputs, batch.target)
+        # The paper's mean is over the binary tasks that the rows reach, not over the rows.
+        tasks = (batch.target + 1).clamp(max=batch.outputs.shape[1]).float().mean()
+        return corn_loss(batch.outputs, batch.target, reduction="none") / tasks
 
     def logits(self, outputs: Tensor, state: State) -> Tensor:
         return corn_probabilities(outputs).clamp(min=1e-30).log()

@@ -1,11 +1,8 @@
 """Covariance Loss on top of the task's baseline."""
 
-from torch import Tensor
-
 from losswright.losses.covariance import covariance_loss
 from losswright.options import TASKS
-from losswright.recipes.base import Batch, Problem, Recipe, Setting, State, Usage
-from losswright.recipes.baselines import CROSS_ENTROPY, SQUARED_ERROR, row_baseline
+from losswright.recipes.base import Batch, Loss, Problem, Recipe, Setting, State, Usage
 
 
 class Covariance(Recipe):
@@ -14,13 +11,13 @@ class Covariance(Recipe):
     tasks = TASKS
     settings = ({"strength": 1.0}, {"strength": 0.1})
 
-    def loss(self, batch: Batch, state: State) -> Tensor:
+    def loss(self, batch: Batch, state: State) -> Loss:
         penalty = covariance_loss(batch.features, batch.target, batch.weight, normalize=True)
-        return row_baseline(batch).mean() + state["strength"] * penalty
+        return Loss(batch.baseline_loss(), state["strength"] * penalty)
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         return Usage(
-            f"{CROSS_ENTROPY if problem.levels else SQUARED_ERROR} + penalty(y[rows])",
+            f"{problem.target.example.baseline} + penalty(y[rows])",
             imports="from losswright import CovarianceLoss",
             after_model=f"penalty = CovarianceLoss(model[-1], strength={setting['strength']})",
         )

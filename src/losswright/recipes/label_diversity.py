@@ -32,7 +32,7 @@ class LabelDiversity(Recipe):
         return self._bins(problem, target)._asdict()
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        return label_diversity_loss(batch.outputs, _values(batch, state), _stored(state))
+        return label_diversity_loss(batch.outputs, _values(batch, state), _stored(state), reduction="none")
 
     def logits(self, outputs: Tensor, state: State) -> Tensor:
         return label_diversity_probabilities(outputs, _stored(state)).log()
@@ -68,7 +68,7 @@ class HLGauss(OneHead):
     tasks = ("ordinal", "regression")
 
     def loss(self, batch: Batch, state: State) -> Tensor:
-        return hl_gauss_loss(batch.outputs, _values(batch, state), _stored(state))
+        return hl_gauss_loss(batch.outputs, _values(batch, state), _stored(state), reduction="none")
 
     def logits(self, outputs: Tensor, state: State) -> Tensor:
         return hl_gauss_probabilities(outputs, _stored(state)).clamp(min=1e-30).log()
@@ -92,7 +92,7 @@ def _stored(state: State) -> Bins:
 
 
 def _values(batch: Batch, state: State) -> Tensor:
-    return batch.target if batch.target.is_floating_point() else state["levels"].gather(0, batch.target)
+    return state["levels"].gather(0, batch.target) if batch.problem.levels else batch.target
 
 
 def _usage(problem: Problem, imports: str, criterion: str) -> Usage:

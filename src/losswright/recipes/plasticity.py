@@ -15,8 +15,18 @@ from losswright.losses.plasticity import (
     value_surprise,
 )
 from losswright.options import TASKS
-from losswright.recipes.base import Batch, Columns, Problem, Recipe, Run, Setting, State, Usage
-from losswright.recipes.baselines import row_baseline
+from losswright.recipes.base import (
+    Batch,
+    Caption,
+    Columns,
+    Loss,
+    Problem,
+    Recipe,
+    Setting,
+    State,
+    TrainedNetwork,
+    Usage,
+)
 
 # A source with fewer is not called judged, however often the networks have seen them.
 _ROWS_TO_JUDGE = 25
@@ -31,13 +41,22 @@ class LAP(Recipe):
     # A brisker pace than LAPLoss's own, since a network on a table may peak within a few hundred steps.
     settings = ({"discrete_amount": 0.02},)
     history_length, warmup_iters = 20, 20
+    captions = {  # noqa: RUF012
+        "sources": Caption(
+            "Sources, the least reliable first",
+            "A source's weight starts at 1, and falls while its labels contradict the others'. Where it is not "
+            "judged, there was too little evidence to hold the weight against the source.",
+            lowest_first="weight",
+        ),
+        "source_weights": Caption("The sources' weights over training", lines=("source", "weight")),
+    }
 
     def start(self, problem: Problem, target: Tensor) -> State:
         state = lap_state(len(problem.trusted), len(problem.levels) or 1)
         return state._asdict() | {"trusted": torch.tensor(problem.trusted)}
 
-    def loss(self, batch: Batch, state: State) -> Tensor:
-        classes = None if batch.target.is_floating_point() else batch.target
+    def loss(self, batch: Batch, state: State) -> Loss:
+        classes = batch.target if batch.problem.levels else None
         surprise = value_surprise if classes is None else class_surprise
         evidence = surprise(batch.outputs[:, 0] if classes is None else batch.outputs, batch.target)
         weights, moved = lap_step(
@@ -51,12 +70,12 @@ class LAP(Recipe):
             discrete_amount=state["discrete_amount"],
         )
         state.update(moved._asdict())
-        return (weights * row_baseline(batch)).mean()
+        return Loss(batch.baseline_loss(), weights=weights)
 
     def watch(self, state: State) -> Tensor:
         return lap_weights(_stored(state))
 
-    def diagnostics(self, runs: Sequence[Run], sources: np.ndarray | None) -> dict[str, Columns]:
+    def diagnostics(self, runs: Sequence[TrainedNetwork], sources: np.ndarray | None) -> dict[str, Columns]:
         """Each source's weight after each epoch and at the end, averaged over the networks that saw it."""
         assert sources is not None
         histories = [run.watched.numpy() for run in runs if run.watched is not None]

@@ -38,14 +38,11 @@ class Axis(NamedTuple):
 
 
 def differences(summary: Mapping[str, Any]) -> tuple[dict[str, Interval], dict[str, Interval]]:
-    """Each loss's difference from the baseline, best first; and each reference's, which has no interval."""
-    results = summary["results"]
-    losses = {each["loss"]: Interval(each["diff"], each["diff_low"], each["diff_high"]) for each in results}
-    base = next(each["mean"] for each in results if each["loss"] == summary["baseline"])
-    references = {
-        each["model"]: Interval(None if None in (each["mean"], base) else each["mean"] - base)
-        for each in summary["references"]
-    }
+    """Each loss's difference from the baseline, best first; and each reference's."""
+    losses, references = (
+        {each[key]: Interval(each["diff"], each["diff_low"], each["diff_high"]) for each in summary[part]}
+        for part, key in (("results", "loss"), ("references", "model"))
+    )
     return losses, references
 
 

@@ -40,11 +40,11 @@ def confusion(details: Mapping[str, Any]) -> Matrix:
     return Matrix(labels, counts, shares / most, f"{most:.0%}", _count)
 
 
-def disagreement(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Matrix:
+def disagreement(details: Mapping[str, Any]) -> Matrix:
     """The share of rows on which two losses differ, or the mean gap between their predictions."""
     labels, gaps = details["disagreement"]["losses"], details["disagreement"]["matrix"]
     known = _numbers(gaps)
-    scale = Scale.fitting(known.ravel().tolist(), percent=summary["task"] == "classification")
+    scale = Scale.fitting(known.ravel().tolist(), percent=not details["has_distances"])
     return Matrix(labels, gaps, known / (known.max() or 1), scale(known.max()), partial(_brief, scale=scale))
 
 

@@ -10,7 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from losswright.report import colours, intervals, matrices, plots, records, spelling
+from losswright.report.diagnostics import diagnostics
 from losswright.report.plots.canvas import Plot
+from losswright.report.plots.comparison import history
 from losswright.report.plots.studies import Saved
 from losswright.report.spelling import Scale
 
@@ -46,36 +48,18 @@ def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
 
 def _comparison(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
     losses, references = intervals.differences(summary)
-    diagnostics = {name: summary[name] for name in details["diagnostics"]}
-    histories = dict(details["histories"])
-    # A user's own recipe may give these names to other columns. Its tables then stay plain.
-    sources = _taken(diagnostics, "sources", {"source", "rows", "weight", "judged"}) or []
-    doubted = _taken(diagnostics, "doubted_rows", {"row", "label", "confidence"})
-    weighed = histories.get("source_weights", {}).keys() == {"source", "epoch", "weight"}
-    for name, columns in histories.items():
-        if not (weighed and name == "source_weights"):
-            rows = zip(*columns.values(), strict=True)
-            diagnostics[name] = [dict(zip(columns, row, strict=True)) for row in rows]
     return {
         "scale": Scale.of_metric(summary),
         "differences": losses,
         "reference_differences": references,
         "axis": intervals.Axis.around(losses.values()),
-        "sources": sorted(sources, key=lambda each: (each["weight"] is None, each["weight"])),
-        "weighed": weighed,
-        "doubted": doubted,
-        "diagnostics": diagnostics,
+        "diagnostics": diagnostics(summary, details),
     }
 
 
 def _correlation(summary: Mapping[str, Any]) -> dict[str, Any]:
     totals = intervals.total_correlations(summary)
     return {"scale": Scale(2), "totals": totals, "axis": intervals.Axis.around(totals.values())}
-
-
-def _taken(tables: dict[str, Any], name: str, columns: set[str]) -> list[dict[str, Any]] | None:
-    """Remove and return a table, if it has these columns."""
-    return tables.pop(name) if name in tables and all(columns <= row.keys() for row in tables[name]) else None
 
 
 def _shown(value: Any) -> Any:
@@ -96,7 +80,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(plots=plots, matrices=matrices, colours=colours, Scale=Scale)
+    templates.globals.update(plots=plots, history=history, matrices=matrices, colours=colours, Scale=Scale)
     templates.filters.update(
         shortened=spelling.shortened,
         spaced=spelling.spaced,

@@ -12,7 +12,7 @@ _MOST_COLUMNS = 20
 _MOST_CHARACTERS, _CELL_TAGS = 150_000, 20
 
 
-class Table(NamedTuple):
+class Cells(NamedTuple):
     """``rows`` are in view, ``folded`` ones open on request, and ``omitted`` counts the rest."""
 
     header: list[str]
@@ -23,7 +23,7 @@ class Table(NamedTuple):
     omitted_columns: int
 
 
-def table(records: Sequence[Mapping[str, Any]]) -> Table:
+def table(records: Sequence[Mapping[str, Any]]) -> Cells:
     """The records in their order, with one number of decimals a column."""
     names = list(dict.fromkeys(name for record in records for name in record))
     columns = [[record.get(name) for record in records] for name in names[:_MOST_COLUMNS]]
@@ -34,7 +34,7 @@ def table(records: Sequence[Mapping[str, Any]]) -> Table:
         if (room := room - sum(len(cell) + _CELL_TAGS for cell in rows[-1])) < 0:
             break
     in_view = _ROWS_IN_VIEW if len(rows) > _ROWS_IN_VIEW + 2 else len(rows)
-    return Table(
+    return Cells(
         [shortened(spaced(name), _HEADER_WIDTH) for name in names[:_MOST_COLUMNS]],
         [any(type(value) in (int, float) for value in column) for column in columns],
         rows[:in_view],

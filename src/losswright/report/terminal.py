@@ -3,15 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from losswright.report.diagnostics import diagnostics
 from losswright.report.records import table
 from losswright.report.spelling import Scale, direction, showable
 
 _ROWS_SHOWN = 10
 
 
-def print_summary(summary: Mapping[str, Any]) -> None:
+def print_summary(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
     """The ranked table, what else was measured, and last the verdict."""
-    (_print_views if summary["kind"] == "correlate" else _print_comparison)(summary)
+    if summary["kind"] == "correlate":
+        _print_views(summary)
+    else:
+        _print_comparison(summary, details)
     print(showable(summary["verdict"]))
 
 
@@ -26,25 +30,26 @@ def _print_views(summary: Mapping[str, Any]) -> None:
     _print_table(f"{_title(summary)}; recall among {summary['candidates']:,} rows", header, rows)
 
 
-def _print_comparison(summary: Mapping[str, Any]) -> None:
+def _print_comparison(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
     results, tested = summary["results"], "test" in summary["results"][0]
     scale, rows = Scale.fitting(result["mean"] for result in results).finer(), []
-    for result in results:
-        name = result["loss"] + " *" * (result["loss"] == summary["recommended"])
-        row = [name, scale.bare(result["mean"]), _interval(result, scale), "", "", ""]
-        if result["loss"] != summary["baseline"]:
-            p = f"{result['p_adjusted']:.3f}"
-            row[3:] = scale.bare(result["diff"], "+"), _interval(result, scale, "diff_", "+"), p
-        rows.append(row + [scale.bare(result.get("test"))] * tested)
-    for each in summary["references"]:
-        rows.append([f"({each['model']})", scale.bare(each["mean"]), _interval(each, scale)])
+    for each in [*results, *summary["references"]]:
+        name = (
+            each["loss"] + " *" * (each["loss"] == summary["recommended"])
+            if "loss" in each
+            else f"({each['model']})"
+        )
+        row = [name, scale.bare(each["mean"]), _interval(each, scale), "", "", ""]
+        if each.get("loss") != summary["baseline"]:
+            p = f"{each['p_adjusted']:.3f}" if "loss" in each else ""
+            row[3:] = scale.bare(each["diff"], "+"), _interval(each, scale, "diff_", "+"), p
+        rows.append(row + [scale.bare(each.get("test"))] * tested)
     header = ["loss", summary["metric"], "95% interval", f"vs {summary['baseline']}", "95% interval", "p"]
     _print_table(f"{_title(summary)}; {direction(summary)}", header + ["test"] * tested, rows)
 
-    if sources := summary.get("sources"):
-        _print_records("The least reliable sources", sorted(sources, key=lambda each: each["weight"]))
-    if doubted := summary.get("doubted_rows"):
-        _print_records("Labels worth a second look", doubted)
+    for diagnostic in diagnostics(summary, details):
+        if diagnostic["records"] and diagnostic["name"] in details["diagnostics"]:
+            _print_records(diagnostic["title"], diagnostic["records"])
     if robustness := summary.get("robustness"):
         axes = list(dict.fromkeys(each["varied"] for each in robustness))
         ordered = sorted(robustness, key=lambda each: axes.index(each["varied"]))

@@ -1,6 +1,6 @@
 """From a DataFrame to numbers. Everything fitted here is plain data that JSON can hold.
 
-The names, listed in ``__init__.pyi``, load on first use: a worker needs the scaler, but not pandas.
+The names, listed in ``__init__.pyi``, load on first use: `read_table` does without torch.
 """
 
 import lazy_loader

@@ -1,12 +1,13 @@
 from .dataset import Dataset as Dataset
-from .dataset import prepare as prepare
-from .dataset import prepare_test as prepare_test
 from .encoder import Encoder as Encoder
+from .final_test import prepare_test as prepare_test
 from .leaks import subject_column as subject_column
 from .loading import as_frame as as_frame
 from .loading import as_table as as_table
 from .loading import find_column as find_column
 from .loading import read_table as read_table
+from .preparing import prepare as prepare
 from .scaler import Scaler as Scaler
-from .target import Target as Target
+from .target import fit_target as fit_target
+from .targets import Target as Target
 from .writing import write_csv as write_csv

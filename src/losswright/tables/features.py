@@ -11,9 +11,9 @@ from losswright.reading.layout import Table
 from losswright.tables.encoder import Encoder
 
 
-def fit_encoder(table: Table, keep: Collection[str]) -> Encoder:
+def fit_encoder(table: Table, keep: Collection[str], select: bool) -> Encoder:
     """An encoder with at least one feature."""
-    encoder = Encoder.fit(table, keep=keep)
+    encoder = Encoder.fit(table, select=select, keep=keep)
     if not encoder.columns and "row id" in encoder.dropped.values() and table.frame.shape[1] == 1:
         # A counter that is the only column was meant as the feature.
         encoder = Encoder.fit(table, select=False)

@@ -1,6 +1,6 @@
 """The columns that have a role of their own: the target, the source, the group and the time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,19 @@ def encode_sources(values: pd.Series, notes: list[str]) -> tuple[np.ndarray, tup
             f"--source {quoted(values.name)} has one value only, so there are no sources to weigh."
         )
     return codes, tuple(names)
+
+
+def trusted_sources(names: Sequence[str], trusted: Any) -> tuple[bool, ...]:
+    """Which of the sources the user vouched for."""
+    given = [spellings.spell(name) for name in ([trusted] if np.isscalar(trusted) else trusted)]
+    wanted = [part.strip() for name in given for part in ([name] if name in names else name.split(","))]
+    for name in wanted:
+        if not names:
+            raise InputError("--trusted needs --source, the column that says where each label came from.")
+        if name not in names:
+            shown = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
+            raise InputError(f"--trusted names {name!r}, which is no source. The sources are {shown}.")
+    return tuple(name in wanted for name in names)
 
 
 def encode_groups(values: pd.Series, notes: list[str]) -> np.ndarray:

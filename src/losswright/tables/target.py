@@ -1,7 +1,6 @@
-"""The column to predict: its task, its levels, and the way from labels to indices and back."""
+"""`fit_target`: which kind of target a column of labels is, and which classes it has."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,134 +8,72 @@ import pandas as pd
 import pyarrow as pa
 
 from losswright.errors import InputError
-from losswright.options import TASKS
-from losswright.phrases import counted, listed, quoted
+from losswright.phrases import listed, quoted
 from losswright.reading import numbers
-from losswright.reading.columns import Context
-from losswright.reading.layout import Form
 from losswright.reading.limits import MAX_CLASSES
-from losswright.reading.series import as_numbers, as_series, kind_of, type_series
+from losswright.reading.series import as_numbers, as_series, kind_of
 from losswright.tables import spellings
+from losswright.tables.targets import KINDS, Classes, Levels, Number
+from losswright.tables.targets.base import Label as Label
+from losswright.tables.targets.base import Target as Target
+from losswright.tables.targets.base import has_label as has_label
+from losswright.tables.targets.base import refuse_gaps
+from losswright.tables.targets.number import refuse_unscorable
 from losswright.tables.task import guess_task
 
-Label = str | int | float | bool
 
+def fit_target(
+    series: Any,
+    features: np.ndarray | None = None,
+    *,
+    task: str | None = None,
+    order: Sequence[Label] | str | None = None,
+) -> Target:
+    """Find the classes and, unless `task` names it, the kind. Every row must have a label.
 
-@dataclass(frozen=True)
-class Target:
-    """What is predicted.
-
-    >>> target = Target.fit(["high", "low", "High ", "mid"], None, order=["low", "mid", "high"])
+    >>> target = fit_target(["high", "low", "High ", "mid"], order=["low", "mid", "high"])
     >>> target.task, target.encode(["mid", "low"]).tolist(), target.decode([2]).tolist()
     ('ordinal', [1, 0], ['high'])
     """
+    series = as_series(series, "target")
+    name = str(series.name)
+    if task not in (None, *KINDS):
+        raise InputError(f"--task takes one of {listed(KINDS)}, not {quoted(task)}.")
+    if kind_of(series) in ("date", "time"):
+        raise InputError(f"The target {quoted(name)} holds dates or times. Turn them into numbers first.")
+    refuse_gaps(name, series)
+    order = order.split(",") if isinstance(order, str) else [] if order is None else list(order)
+    if not order and task is None and getattr(series.dtype, "ordered", False):
+        order = series.cat.remove_unused_categories().cat.categories.tolist()
 
-    name: str
-    task: str
-    reason: str
-    labels: tuple[Label, ...] = ()  # the levels as the user wrote them, in order
-    values: tuple[float, ...] = ()  # each level's number; its position, where the levels are words
-    notes: tuple[str, ...] = field(default=(), compare=False)  # on the fitting; not saved
-
-    @classmethod
-    def fit(
-        cls,
-        series: Any,
-        features_matrix: np.ndarray | None = None,
-        *,
-        task: str | None = None,
-        order: Sequence[Label] | str | None = None,
-    ) -> "Target":
-        """Find the levels and, unless it is given, the task. Every row must have a label."""
-        series = as_series(series, "target")
-        name = str(series.name)
-        if task not in (None, *TASKS):
-            raise InputError(f"--task takes one of {listed(TASKS)}, not {quoted(task)}.")
-        if kind_of(series) in ("date", "time"):
-            raise InputError(f"The target {quoted(name)} holds dates or times. Turn them into numbers first.")
-        _refuse_gaps(name, series)
-        order = order.split(",") if isinstance(order, str) else [] if order is None else list(order)
-        if not order and task is None and getattr(series.dtype, "ordered", False):
-            order = series.cat.remove_unused_categories().cat.categories.tolist()
-        if order and task == "regression":
-            raise InputError("--order ranks levels, which --task regression does not have. Drop one of them.")
-
-        amounts = None if order else _amounts(series)
-        if task is not None or order:
-            task, reason = task or "ordinal", "as asked" if task else "its levels have a given order"
-        elif amounts is None or kind_of(series) == "verbatim":
-            task, reason = "classification", "its labels are not amounts"
-        else:
-            task, reason = guess_task(amounts, features_matrix)
-        if task == "regression":
-            target = cls(name, task, reason)
-            target.encode(series)
-            return target
-
-        labels, notes = _levels(name, series, order)
-        values = _amounts(pd.Series(labels))
+    if task is not None or order:
+        kind, reason = (KINDS[task], "as asked") if task else (Levels, "its levels have a given order")
+    elif kind_of(series) == "verbatim" or (amounts := _amounts(series)) is None:
+        kind, reason = Classes, "its labels are not amounts"
+    else:
+        kind, reason = guess_task(amounts, features)
+    if kind is Number:
         if order:
-            values = values if values is not None and (np.diff(values) > 0).all() else None
-        elif values is not None and (task == "ordinal" or kind_of(series) != "text"):
-            labels, values = [labels[index] for index in np.argsort(values)], np.sort(values)
-        elif task == "ordinal" and kind_of(series) != "boolean":
-            raise InputError(
-                f"The levels of {quoted(name)} are words: {listed(labels)}. "
-                "List them from lowest to highest, as in --order low,mid,high."
-            )
-        values = np.arange(len(labels), dtype=float) if values is None else values
-        return cls(name, task, reason, tuple(labels), tuple(values.tolist()), tuple(notes))
+            raise InputError("--order ranks levels, which --task regression does not have. Drop one of them.")
+        Number(name).encode(series)
+        return Number(name, reason)
 
-    def encode(self, series: Any) -> np.ndarray:
-        """Each label's index as int64, or for regression its value as float64."""
-        series = as_series(series, self.name)
-        _refuse_gaps(self.name, series)
-        if self.task == "regression":
-            typed, _ = type_series({self.name: series}, {self.name: Form("number")}, Context())
-            _refuse_gaps(self.name, typed[self.name])
-            return as_numbers(typed[self.name]).copy()
-        indices = self.locate(series)
-        if (indices < 0).any():
-            unknown = series[indices < 0].unique()
-            raise InputError(
-                f"{quoted(self.name)} has the label {listed(unknown)}, "
-                f"which is none of {listed(self.labels)}."
-            )
-        return indices
-
-    def locate(self, series: pd.Series) -> np.ndarray:
-        """Each label's index, or -1 for one that is not among the levels."""
-        codes, written = spellings.factorize(series)
-        return np.append(spellings.locate(written, list(map(spellings.spell, self.labels))), -1)[codes]
-
-    def decode(self, indices: Any) -> np.ndarray:
-        """The labels at these indices. For regression, the values themselves."""
-        if self.task == "regression":
-            return np.asarray(indices, dtype=np.float64)
-        return pd.Series(self.labels).to_numpy()[np.asarray(indices, dtype=np.int64)]
-
-    def to_dict(self) -> dict[str, Any]:
-        described = {"name": self.name, "task": self.task, "reason": self.reason}
-        return described | {"labels": list(self.labels), "values": list(self.values)}
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Target":
-        return cls(data["name"], data["task"], data["reason"], tuple(data["labels"]), tuple(data["values"]))
-
-
-def has_label(series: pd.Series) -> np.ndarray:
-    """Which rows hold a label, rather than a gap, a blank or an infinity."""
-    if kind_of(series) == "number":
-        return np.isfinite(as_numbers(series))
-    return spellings.factorize(series)[0] >= 0
-
-
-def _refuse_gaps(name: str, series: pd.Series) -> None:
-    if gaps := int((~has_label(series)).sum()):
+    labels, notes = _levels(name, series, order)
+    values = _amounts(pd.Series(labels))
+    if order and values is not None:
+        # A scale that runs downwards keeps its distances.
+        values = next((each for each in (values, -values) if (np.diff(each) > 0).all()), None)
+    elif values is not None and (kind.has_distances or kind_of(series) != "text"):
+        labels, values = [labels[index] for index in np.argsort(values)], np.sort(values)
+    elif kind.has_distances and not order and kind_of(series) != "boolean":
         raise InputError(
-            f"The target {quoted(name)} is NaN, blank or infinite in {counted(gaps, 'row')}. "
-            "Leave such rows out."
+            f"The levels of {quoted(name)} are words: {listed(labels)}. "
+            "List them from lowest to highest, as in --order low,mid,high."
         )
+    values = np.arange(len(labels), dtype=float) if values is None else values
+    if kind.has_distances:
+        refuse_unscorable(name, values)
+    return kind(name, reason, tuple(labels), tuple(values.tolist()), notes=tuple(notes))
 
 
 def _amounts(series: pd.Series) -> np.ndarray | None:
@@ -158,16 +95,16 @@ def _levels(name: str, series: pd.Series, order: Sequence[Label]) -> tuple[list[
             "If it is an amount, pass --task regression; otherwise check --target, or merge rare classes."
         )
     counts = spellings.tally(codes, written)
-    firsts = series.iloc[np.unique(codes, return_index=True)[1]].tolist()
-    labels = {text: _plain(value) for text, value in zip(written, firsts, strict=True)}
+    # A label comes back as it was written most often, spaces included.
+    labels = {spellings.spell(value): _plain(value) for value in series.value_counts().index[::-1].tolist()}
     listing = list(map(spellings.spell, order))
     merged = {} if kind_of(series) == "verbatim" else spellings.strays(counts)
     merged = {stray: usual for stray, usual in merged.items() if not {stray, usual} <= {*listing}}
     notes = [spellings.merging_note(name, merged)] if merged else []
     if kind_of(series) == "text" and series.nunique() > len(written):
-        respaced = set(series.unique()) - {*labels.values()}
+        respaced = set(series.unique()) - {labels[text] for text in written}
         notes.append(
-            f"Took the label {listed(sorted(map(str, respaced)))} as the one written without spaces."
+            f"Took the label {listed(sorted(map(str, respaced)))} as the one that differs from it in its spaces alone."
         )
     kept = sorted(text for text in written if text not in merged)
     if not order:
@@ -188,6 +125,4 @@ def _levels(name: str, series: pd.Series, order: Sequence[Label]) -> tuple[list[
 def _plain(value: Any) -> Label:
     """A label that JSON can hold."""
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, str):
-        return value.strip()
-    return value if isinstance(value, int | float) else spellings.spell(value)
+    return value if isinstance(value, str | int | float) else spellings.spell(value)

@@ -4,40 +4,41 @@ import numpy as np
 
 from losswright.reading.limits import MAX_CLASSES
 from losswright.tables.scaler import Scaler
+from losswright.tables.targets import Classes, Levels, Number, Target
 
 _MAX_ORDINAL_LEVELS = 30
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _TRIPLES = 5_000, 1_000, 4_000
 _ORDERED = 0.7
 
 
-def guess_task(values: np.ndarray, features: np.ndarray | None) -> tuple[str, str]:
-    """The task for a numeric target, and the reason as a phrase."""
+def guess_task(values: np.ndarray, features: np.ndarray | None) -> tuple[type[Target], str]:
+    """The kind of a numeric target, and the reason as a phrase."""
     levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     count = len(levels)
     if count <= 2:
-        return "classification", "it has two values"
+        return Classes, "it has two values"
     is_whole = not (levels % 1).any()
     is_repeated = len(values) >= 3 * count
     if not is_whole:
         if count <= _MAX_ORDINAL_LEVELS and is_repeated and not (levels * 4 % 1).any():
-            return "ordinal", f"it has {count} levels on a scale with fractions"
-        return "regression", f"it has {count:,} different numbers, not all whole"
+            return Levels, f"it has {count} levels on a scale with fractions"
+        return Number, f"it has {count:,} different numbers, not all whole"
     if count == 3:
-        return "classification", "it has three whole-number levels, too few to tell an order from chance"
+        return Classes, "it has three whole-number levels, too few to tell an order from chance"
     if count > MAX_CLASSES or not is_repeated:
-        return "regression", f"it has {count:,} different numbers"
+        return Number, f"it has {count:,} different numbers"
     order, separation = (0.0, np.inf) if features is None else _resemblance(features, codes)
     described = f"it has {count} whole-number levels"
     if order >= _ORDERED:
         if count > _MAX_ORDINAL_LEVELS:
-            return "regression", f"it has {count} different numbers"
-        return "ordinal", f"{described}, and neighbouring ones resemble each other in the features"
+            return Number, f"it has {count} different numbers"
+        return Levels, f"{described}, and neighbouring ones resemble each other in the features"
     is_numbering = levels[0] in (0, 1) and levels[-1] - levels[0] < 1.1 * count and np.median(counts) >= 5
     if count <= 12 or (separation > 3 and (is_numbering or (features is not None and order < 0.45))):
         if features is None:
-            return "classification", f"{described} that look like class codes"
-        return "classification", f"{described}, and the features do not put them in that order"
-    return "regression", f"it has {count} different numbers"
+            return Classes, f"{described} that look like class codes"
+        return Classes, f"{described}, and the features do not put them in that order"
+    return Number, f"it has {count} different numbers"
 
 
 def _resemblance(features: np.ndarray, codes: np.ndarray) -> tuple[float, float]:

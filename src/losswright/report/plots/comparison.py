@@ -10,15 +10,15 @@ from losswright.report.colours import MARKERS, MUTED, REFERENCE, WARNING, Look, 
 from losswright.report.plots import canvas, charts
 from losswright.report.plots.canvas import Plot, styled
 from losswright.report.plots.charts import LABEL_WIDTH, Series, floats
-from losswright.report.plots.studies import Study, parts
+from losswright.report.plots.studies import HasResults, parts
 from losswright.report.spelling import Scale, direction, shortened, spaced
 
-_NAMED_SOURCES, _DRAWN_SOURCES = 5, 195
+_NAMED_LINES, _DRAWN_LINES = 5, 195
 _LEVELS = {"label-noise": "share of labels replaced", "input-noise": "noise, in standard deviations"}
 
 
 @styled()
-def differences(study: Study) -> Plot:
+def differences(study: HasResults) -> Plot:
     """Each loss's difference from the baseline with its 95% interval, then the references'."""
     summary, details = parts(study, "compare")
     losses, references = intervals.differences(summary)
@@ -46,7 +46,7 @@ def differences(study: Study) -> Plot:
 
 
 @styled()
-def learning_curves(study: Study) -> Plot:
+def learning_curves(study: HasResults) -> Plot:
     """The mean score on the hold-out after each epoch. It also serves a study from ``correlate``."""
     summary, details = parts(study)
     look, compared = looks(summary, details), summary["kind"] == "compare"
@@ -61,7 +61,7 @@ def learning_curves(study: Study) -> Plot:
 
 
 @styled()
-def confusion(study: Study) -> Plot:
+def confusion(study: HasResults) -> Plot:
     """The recommended loss's out-of-fold predictions by true class, shaded by their share of that class."""
     _, details = parts(study, "compare")
     if "confusion" not in details:
@@ -70,7 +70,7 @@ def confusion(study: Study) -> Plot:
 
 
 @styled()
-def predicted_against_true(study: Study) -> Plot:
+def predicted_against_true(study: HasResults) -> Plot:
     """The recommended loss's out-of-fold predictions of a regression's target."""
     summary, details = parts(study, "compare")
     if "scatter" not in details:
@@ -87,16 +87,15 @@ def predicted_against_true(study: Study) -> Plot:
 
 
 @styled()
-def disagreement(study: Study) -> Plot:
+def disagreement(study: HasResults) -> Plot:
     """How far each pair of losses differs in its out-of-fold predictions."""
-    summary, details = parts(study, "compare")
-    classes = summary["task"] == "classification"
-    title = "% of rows predicted differently" if classes else "mean gap between predictions"
-    return charts.heatmap(matrices.disagreement(summary, details), "", title)
+    _, details = parts(study, "compare")
+    title = "mean gap between predictions" if details["has_distances"] else "% of rows predicted differently"
+    return charts.heatmap(matrices.disagreement(details), "", title)
 
 
 @styled()
-def robustness(study: Study, varied: str = "label-noise") -> Plot:
+def robustness(study: HasResults, varied: str = "label-noise") -> Plot:
     """Each loss's mean score as one thing varies, with a band of one standard deviation.
 
     ``varied`` is ``"learning-rate"``, ``"hidden-units"``, ``"label-noise"`` or ``"input-noise"``.
@@ -124,29 +123,39 @@ def robustness(study: Study, varied: str = "label-noise") -> Plot:
     return figure
 
 
-@styled()
-def source_weights(study: Study) -> Plot:
+def source_weights(study: HasResults) -> Plot:
     """Each source's weight over training. The lowest five are named; at most 200 are drawn."""
-    _, details = parts(study, "compare")
-    if "source_weights" not in details["histories"]:
+    if "source_weights" not in parts(study, "compare").details["histories"]:
         raise InputError("This study weighed no sources. Give compare a source column.")
-    history, paths = details["histories"]["source_weights"], defaultdict(list)
-    for source, *point in zip(history["source"], history["epoch"], history["weight"], strict=True):
-        paths[source].append(point)
-    tracks = {source: floats(path).T for source, path in paths.items()}
-    ranked = sorted(tracks, key=lambda source: np.nan_to_num(tracks[source][1, -1], nan=np.inf))
-    lowered = [source for source in ranked[:_NAMED_SOURCES] if tracks[source][1, -1] < 0.995]
-    series = [Series(name, Look(WARNING, MARKERS[n]), *tracks[name]) for n, name in enumerate(lowered)]
+    return history(study, "source_weights")
+
+
+@styled()
+def history(study: HasResults, name: str) -> Plot:
+    """A recipe's table over epochs as the lines that its caption asks for. Those that fell lowest are named."""
+    _, details = parts(study, "compare")
+    table, (line, value), paths = (
+        details["histories"][name],
+        details["captions"][name]["lines"],
+        defaultdict(list),
+    )
+    for key, *point in zip(table[line], table["epoch"], table[value], strict=True):
+        paths[key].append(point)
+    tracks = {key: floats(path).T for key, path in paths.items()}
+    ranked = sorted(tracks, key=lambda key: np.nan_to_num(tracks[key][1, -1], nan=np.inf))
+    top = max((np.nan_to_num(track[1], nan=-np.inf).max() for track in tracks.values()), default=0)
+    lowered = [key for key in ranked[:_NAMED_LINES] if tracks[key][1, -1] < top - 0.005 * abs(top)]
+    series = [Series(key, Look(WARNING, MARKERS[n]), *tracks[key]) for n, key in enumerate(lowered)]
     figure, axes = charts.lines(series)
     if others := ranked[len(lowered) :]:
         # One path with gaps draws far faster than a line a source.
         gap = np.full((2, 1), np.nan)
-        drawn = [np.hstack([tracks[others[n]], gap]) for n in charts.evenly(len(others), _DRAWN_SOURCES)]
+        drawn = [np.hstack([tracks[others[n]], gap]) for n in charts.evenly(len(others), _DRAWN_LINES)]
         axes.plot(*np.hstack(drawn), color=REFERENCE.colour, lw=0.7, alpha=0.6, zorder=1.8, label="others")
         series.append(Series(f"{len(others):,} other{'s' * (len(others) > 1)}", REFERENCE, [0], [np.inf]))
-    axes.set_ylim(-0.03, max(1.03, axes.get_ylim()[1]))
+    axes.set_ylim(min(-0.03, axes.get_ylim()[0]), max(1.03, axes.get_ylim()[1]))
     canvas.numbered(axes.xaxis, whole=True)
-    charts.keyed(axes, series, "epoch", "weight of each source")
+    charts.keyed(axes, series, "epoch", f"{spaced(value)} of each {spaced(line)}")
     return figure
 
 

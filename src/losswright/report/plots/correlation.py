@@ -6,12 +6,12 @@ from losswright.report.colours import looks
 from losswright.report.plots import canvas, charts
 from losswright.report.plots.canvas import Plot, styled
 from losswright.report.plots.charts import LABEL_WIDTH, Series
-from losswright.report.plots.studies import Study, parts
+from losswright.report.plots.studies import HasResults, parts
 from losswright.report.spelling import shortened
 
 
 @styled()
-def canonical_correlations(study: Study) -> Plot:
+def canonical_correlations(study: HasResults) -> Plot:
     """Each model's correlation in each component, on held-out rows."""
     summary, details = parts(study, "correlate")
     look = looks(summary, details)
@@ -28,7 +28,7 @@ def canonical_correlations(study: Study) -> Plot:
 
 
 @styled()
-def first_component(study: Study) -> Plot:
+def first_component(study: HasResults) -> Plot:
     """Deep CCA's first component of one view against that of another, on one fold's held-out rows."""
     summary, details = parts(study, "correlate")
     scatter, colour = details["scatter"], looks(summary, details)["deep-cca"].colour

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from losswright.errors import InputError
 
 
-class Study(Protocol):
+class HasResults(Protocol):
     @property
     def summary(self) -> Mapping[str, Any]: ...
 
@@ -21,7 +21,7 @@ class Saved(NamedTuple):
     details: Mapping[str, Any]
 
 
-def parts(study: Study, kind: str | None = None) -> Saved:
+def parts(study: HasResults, kind: str | None = None) -> Saved:
     """The summary and the details of a study, which must be of that kind."""
     if not (hasattr(study, "summary") and hasattr(study, "details")):
         raise InputError(

@@ -1,0 +1,103 @@
+"""What the engine asks of an architecture."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from losswright.described import Described
+from losswright.errors import InputError
+
+_MOST_WEIGHTS = 100_000_000
+
+Weights = dict[str, Tensor]
+# From a member's place in the stack to its training inputs, for layers that start from the data.
+TrainingInputs = Callable[[int], Tensor]
+
+
+class Ends(NamedTuple):
+    """What a loss may read of a network, or its gradients with respect to them (None where unused)."""
+
+    outputs: Tensor  # (members, rows, width)
+    features: Tensor | None  # (members, rows, features): what enters the last layer
+    weight: Tensor | None  # (members, width, features): that layer's weight
+
+
+# Takes the ends' gradients, and fills in those of the trained weights.
+Backward = Callable[[Ends, Weights], None]
+
+
+class Cost(NamedTuple):
+    """The size of one member."""
+
+    weights: float
+    activations: float  # numbers that a step keeps for each row
+
+    @staticmethod
+    def total(parts: Sequence["Cost"]) -> "Cost":
+        return Cost(sum(part.weights for part in parts), sum(part.activations for part in parts))
+
+
+@dataclass(frozen=True)
+class Network(Described):
+    """An architecture, as plain data. It holds no weights, so one object serves any number of stacks."""
+
+    @property
+    def cost(self) -> Cost:
+        raise NotImplementedError
+
+    def initial(self, seeds: Sequence[int], inputs: TrainingInputs | None = None) -> tuple[Weights, Weights]:
+        """Each member's weights, from its own seed and inputs alone: those to train, and the others."""
+        raise NotImplementedError
+
+    def forward(self, weights: Weights, inputs: Tensor, training: bool) -> tuple[Ends, Backward]:
+        """Run ``(members, rows, ...)``."""
+        raise NotImplementedError
+
+    def source(self, outputs: str) -> str:
+        """The same network as plain PyTorch for inputs ``x``, with that expression for its outputs."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Refuse, before any training, a network that cannot be trained."""
+        if self.cost.weights > _MOST_WEIGHTS:
+            raise InputError(
+                f"Each network would have {self.cost.weights:,} weights, and the limit is {_MOST_WEIGHTS:,}. "
+                "Lower --hidden."
+            )
+
+    def for_prediction(self, tensor: Tensor) -> Tensor:
+        """In float32 a row's last digits would depend on which other rows came with it."""
+        return tensor.double() if tensor.is_floating_point() else tensor
+
+    def restored(self, weights: Weights, backbone: Callable[[], nn.Module] | None) -> Self:
+        """The network of a model file, with the user's code that the file does not hold."""
+        return self
+
+
+def by_autograd(
+    run: Callable[[Weights], tuple[Tensor, Tensor, Tensor]],
+    weights: Weights,
+    trained: Iterable[str],
+    training: bool,
+) -> tuple[Ends, Backward]:
+    """A forward pass whose backward pass, for the ``trained`` weights, autograd works out."""
+    leaves = {name: weights[name].detach().requires_grad_(training) for name in trained}
+    with torch.set_grad_enabled(training):
+        attached = run(weights | leaves)
+
+    def backward(ends: Ends, gradients: Weights) -> None:
+        used = [(x, g) for x, g in zip(attached, ends, strict=True) if g is not None and x.requires_grad]
+        tensors, incoming = zip(*used, strict=True)
+        found = torch.autograd.grad(tensors, list(leaves.values()), incoming, materialize_grads=True)
+        for name, gradient in zip(leaves, found, strict=True):
+            gradients[name].copy_(gradient)
+
+    return Ends(*(tensor.detach() for tensor in attached)), backward
+
+
+def under(prefix: str, weights: Weights) -> Weights:
+    """The weights of one part of a network, by their names within it."""
+    return {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}

@@ -1,0 +1,51 @@
+"""What a layer is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from losswright.described import Described
+from losswright.networks.base import Cost, TrainingInputs, Weights
+
+
+class Start:
+    """What the layers of a stack start from: each member's own random numbers and training inputs."""
+
+    def __init__(self, seeds: Sequence[int], inputs: TrainingInputs | None) -> None:
+        self.seeds, self.inputs = seeds, inputs
+        self._generators = {seed: np.random.default_rng(seed) for seed in seeds}
+
+    def uniform(self, *shape: int) -> Tensor:
+        """``(members, *shape)`` between -1 and 1."""
+        draws = {seed: generator.random(shape, np.float32) for seed, generator in self._generators.items()}
+        return 2 * torch.from_numpy(np.stack([draws[seed] for seed in self.seeds])) - 1
+
+
+@dataclass(frozen=True)
+class Layer(Described):
+    """Maps ``(members, units, rows)`` to the same with other units.
+
+    With few classes, that is the only layout in which work along the class axis vectorises.
+    """
+
+    parameters: ClassVar[tuple[str, ...]] = ()  # the weights that train; the others are buffers
+
+    def width(self, inputs: int) -> int:
+        return inputs
+
+    def cost(self, inputs: int) -> Cost:
+        return Cost(0, 2 * self.width(inputs))
+
+    def initial(self, inputs: int, start: Start) -> Weights:
+        return {}
+
+    def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
+        raise NotImplementedError
+
+    def source(self, inputs: str) -> str:
+        """The layer as plain PyTorch modules, given an expression for the number of its inputs."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Running jobs on workers, within deadlines, and going on after an interruption."""

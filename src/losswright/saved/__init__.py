@@ -1,0 +1,1 @@
+"""A trained model: its predictions, its file, and that file's migrations."""

@@ -1,0 +1,37 @@
+"""Scores on a separate test table, which chooses nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from losswright.metrics import Labels, Prediction, Scored
+from losswright.studies.paired import bootstrap
+from losswright.tables.dataset import FinalTest
+from losswright.training.fit import Fits
+
+_RESAMPLES = 200
+
+
+class Tested(NamedTuple):
+    score: float
+    error: float  # its standard error, from resampling the test rows
+
+
+def score_on(test: FinalTest, fits: Fits, name: str) -> Tested:
+    """How the model that would be saved does: a loss's kept networks, or a reference's fits, averaged."""
+    target, kept = fits.plan.dataset.target, fits.fitted[name][: fits.kept]
+    if kept[0].on_test_set is None:
+        predictions, labels, _ = fits.ensemble(name, kept).predict(test.features)
+    else:
+        predictions = target.average(torch.stack([one.on_test_set for one in kept]))  # type: ignore[misc]
+        labels = target.decide(predictions, {key: tensor[None] for key, tensor in kept[0].state.items()})
+    # Classes that training lacked count as one more, which is never predicted.
+    prediction = Prediction(torch.nn.functional.pad(predictions, (0, 0, 0, 1)), labels)
+    truth, rows = (
+        Labels(torch.tensor(test.y % (target.outputs + 1))[None], torch.tensor(test.values)[None]),
+        len(test.y),
+    )
+    score = float(target.metric.score(Scored.under_each(np.ones((1, rows)), truth, prediction)))
+    resampled = bootstrap(target.metric, truth, [prediction], np.arange(rows), np.ones(rows), 0, _RESAMPLES)
+    return Tested(score, float(resampled.std()) if resampled.size else np.inf)

@@ -1,1 +1,0 @@
-"""A comparison of losses: its splits, its run, its statistics and its verdict."""

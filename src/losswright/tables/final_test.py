@@ -1,0 +1,60 @@
+"""`prepare_test`: a separate table to score on, encoded as the training table was."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from losswright.errors import InputError
+from losswright.phrases import counted, listed
+from losswright.reading import Layout, Table
+from losswright.reading.frames import matching_names
+from losswright.reading_options import ReadOptions
+from losswright.tables.dataset import Dataset, FinalTest
+from losswright.tables.inputs import named_like
+from losswright.tables.labels import scoring_labels
+from losswright.tables.roles import role_values
+from losswright.tables.targets.classes import positions
+
+
+def prepare_test(
+    X: Any, dataset: Dataset, target: Any = None, reading: ReadOptions | None = None
+) -> FinalTest:
+    """The rows of `X` that have a label and, if sources are trusted, come from one of those.
+
+    `target` is the labels or their column's name, and by default the column that it was in training.
+    """
+    X, notes = dataset.inputs.read(X, reading or ReadOptions())
+    table, notes = X if isinstance(X, Table) else None, list(notes)
+    labels = role_values(table and table.frame, dataset.target.name if target is None else target, "target")
+    if len(labels) != (size := len(table.frame if table else X)):
+        raise InputError(f"The test target has {counted(len(labels), 'value')} for {size:,} rows.")
+    layouts = table.layout if table else Layout(), dataset.encoder.layout if dataset.encoder else Layout()
+    labels, rows = scoring_labels(labels, layouts[0], dataset.target, dataset.y, layouts[1], notes)
+    if table is None:
+        features = dataset.inputs.transform(X)[rows]
+    else:
+        table = table if target is None else named_like(table, dataset.inputs.columns)
+        is_trusted = _is_trusted(dataset, table.frame.iloc[rows], notes)
+        labels, table = labels[is_trusted], replace(table, frame=table.frame.iloc[rows[is_trusted]])
+        features = dataset.encoder.transform(table)  # type: ignore[union-attr]
+    y, values = (part[0].numpy() for part in dataset.target.test_labels(labels))
+    if dataset.target.labels and (y < 0).any():
+        notes.append(
+            f"Training had no label {listed(labels[y < 0].unique())}, which {counted((y < 0).sum(), 'test row')} hold."
+        )
+    return FinalTest(features, y, values, notes)
+
+
+def _is_trusted(dataset: Dataset, frame: pd.DataFrame, notes: list[str]) -> np.ndarray:
+    column = matching_names(frame, dataset.source_column) if dataset.source_column else []
+    if not column or not any(dataset.trusted):
+        return np.ones(len(frame), dtype=bool)
+    is_trusted = np.array([*dataset.trusted, False])[positions(frame[column[0]], dataset.source_names)]
+    if not is_trusted.any():
+        raise InputError(
+            "No test row is from a trusted source. To score them all, remove the test file's source column."
+        )
+    notes.append(f"Scored only the {is_trusted.sum():,} of {len(frame):,} from trusted sources.")
+    return is_trusted

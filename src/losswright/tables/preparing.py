@@ -1,0 +1,170 @@
+"""`prepare`: a frame and the roles of its columns become the arrays that a study runs on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from losswright.errors import InputError
+from losswright.phrases import listed, quoted
+from losswright.reading.frames import find_column
+from losswright.reading.layout import Layout, Table
+from losswright.reading.limits import MIN_ROWS
+from losswright.tables import advice
+from losswright.tables.dataset import Dataset
+from losswright.tables.features import encoder_notes, fit_encoder, with_time_feature, without_feature
+from losswright.tables.giveaways import find_giveaways
+from losswright.tables.inputs import ArrayInputs, Inputs, TableInputs
+from losswright.tables.labels import training_labels
+from losswright.tables.leaks import drift_along, find_splitting, typed_columns
+from losswright.tables.loading import as_table
+from losswright.tables.resemblance import Rows
+from losswright.tables.roles import (
+    encode_groups,
+    encode_sources,
+    encode_times,
+    find_roles,
+    is_name,
+    trusted_sources,
+)
+from losswright.tables.target import fit_target
+from losswright.tables.targets import Label, Target
+from losswright.tables.timelines import Timeline, without_gaps
+
+
+def prepare(
+    X: Any,
+    *,
+    target: Any,
+    task: str | None = None,
+    order: Sequence[Label] | str | None = None,
+    metric: str | None = None,
+    source: Any = None,
+    trusted: Sequence[Any] = (),
+    group: Any = None,
+    time: Any = None,
+    drop: Sequence[str] | str = (),
+    keep: Sequence[str] | str = (),
+    detect: bool = False,
+    select: bool = True,
+    as_array: bool = False,
+) -> Dataset:
+    """Encode a table for training, or refuse it with the reason.
+
+    `target`, `source`, `group` and `time` are each a column's name, or one value a row, matched by position.
+
+    Args:
+        keep: columns that are features even if they would be left out.
+        detect: look among the columns for a `group` and a `time` that are None. "none" is not looked for.
+        select: False where the caller has chosen the features, as for an estimator. Every numeric column is
+            then one, and a table may be too small for a study.
+        as_array: `X` is no table, and reaches a backbone as it is.
+
+    >>> data = prepare({"size": [0.5, 9.5] * 6, "kind": ["s", "l"] * 5 + ["s", None]}, target="kind")
+    >>> data.target.labels, data.features.shape
+    (('l', 's'), (11, 1))
+    """
+    whole = Table(pd.DataFrame(index=range(len(X)))) if as_array else as_table(X, target=target)
+    given, notes = {"target": target, "source": source, "group": group, "time": time}, list(whole.notes)
+    roles, named = find_roles(whole.frame if select else whole.frame[[]], given)
+    labels, rows = training_labels(
+        roles["target"], whole.layout if "target" in named else Layout(), task, order, notes
+    )
+    if select and len(rows) < MIN_ROWS:
+        raise InputError(f"Too few rows: {len(rows)} with a label, and at least {MIN_ROWS} are needed.")
+    labelled = {role: values.iloc[rows] for role, values in roles.items()}
+    sources, source_names = encode_sources(labelled["source"], notes) if "source" in roles else (None, ())
+    groups = encode_groups(labelled["group"], notes) if "group" in roles else None
+    times = encode_times(labelled["time"]) if "time" in roles else None
+
+    left_out, wanted = _find_columns(whole.frame, drop, "--drop"), _find_columns(whole.frame, keep, "--keep")
+    if clash := wanted & {*left_out, named.get("target")}:
+        raise InputError(f"--keep names {listed(sorted(clash))}, and so does --target or --drop.")
+    left_out |= {name for role, name in named.items() if role != "time"} - wanted
+    some = slice(None) if len(rows) == len(whole.frame) else rows
+    table = Table(whole.frame.drop(columns=list(left_out)).iloc[some], whole.layout)
+    if as_array:
+        inputs: Inputs = ArrayInputs.of(X)
+        features = inputs.transform(X)[some]
+    else:
+        encoder = fit_encoder(table, wanted | ({*named.values()} - left_out), select)
+        encoder = replace(encoder, layout=replace(encoder.layout, target=named.get("target", "")))
+        inputs, features = TableInputs.of(encoder, whole), encoder.transform(table)
+
+    fitted = fit_target(labels, None if as_array else features, task=task, order=order).with_metric(metric)
+    y = fitted.encode(labels)
+    _refuse_unlearnable(fitted, y, select)
+    notes += [advice.describe_task(fitted, guessed=task is None), *fitted.notes, *fitted.review(y)]
+    dataset = Dataset(
+        features, inputs, fitted, y, rows, len(whole.frame), tuple(notes),
+        sources=sources, source_names=source_names, trusted=trusted_sources(source_names, trusted),
+        groups=groups, time=times,
+        source_column=named.get("source"), group_column=named.get("group"), time_column=named.get("time"),
+    )  # fmt: skip
+    if as_array or not select:
+        return dataset
+    return _guard_against_leaks(dataset, table, wanted, detect and group is None, detect and time is None)
+
+
+def _guard_against_leaks(
+    data: Dataset, table: Table, keep: set[str], find_group: bool, find_time: bool
+) -> Dataset:
+    """The dataset with the groups and times that are found, and the features that suit them."""
+    encoder, features, notes = data.encoder, data.features, list[str]()
+    assert encoder is not None and features is not None
+    rows = Rows(features, encoder, data.y, not data.target.has_distances)
+    timeline = None
+    if data.time_column and data.time is not None:
+        timeline = Timeline(data.time_column, data.time, data.time)
+    if find_group or find_time:
+        columns = typed_columns(table.frame.reset_index(drop=True), encoder)
+        columns.pop(data.time_column or "", None)
+        found = find_splitting(
+            columns, rows, data.groups, data.time, find_group=find_group, find_time=find_time
+        )
+        notes += found.notes
+        if found.subject:
+            name = found.subject.name
+            data = replace(
+                data,
+                groups=encode_groups(columns[name].rename(name), notes),
+                group_column=name,
+                found=("group",),
+            )
+            encoder = encoder if name in keep else without_feature(encoder, name, "names the groups")
+        if found.timeline:
+            timeline = found.timeline
+            data = replace(
+                data,
+                time=without_gaps(timeline.times),
+                time_column=timeline.name,
+                found=(*data.found, "time"),
+            )
+    if timeline and timeline.name in encoder.spans:
+        has_trend = timeline.name in keep or drift_along(timeline, rows, data.groups).has_trend
+        encoder = with_time_feature(encoder, timeline.name, timeline.times, has_trend, timeline.name in keep)
+    if encoder.columns != rows.encoder.columns:
+        features = encoder.transform(table)
+    suspects = [name for name in find_giveaways(rows, data.groups) if name != data.time_column]
+    notes += [*encoder_notes(encoder), *advice.review_numbers(features, encoder)]
+    giveaways = tuple(name for name in suspects if name in encoder.spans)
+    inputs = replace(data.inputs, encoder=encoder)  # type: ignore[type-var]
+    return replace(data, features=features, inputs=inputs, giveaways=giveaways, notes=(*data.notes, *notes))
+
+
+def _find_columns(frame: pd.DataFrame, names: Any, option: str) -> set[str]:
+    return {find_column(frame, name, option) for name in ([names] if is_name(names) else names or ())}
+
+
+def _refuse_unlearnable(target: Target, y: np.ndarray, for_study: bool) -> None:
+    name, distinct = quoted(target.name), len(pd.unique(y))
+    if distinct == 1 and (for_study or target.labels):
+        only = quoted(target.decode(y[:1])[0])
+        raise InputError(f"The target {name} has one class only, {only}: there is nothing to learn.")
+    if for_study and not target.has_distances and distinct > 0.9 * len(y):
+        raise InputError(
+            f"The target {name} has {distinct:,} classes in {len(y):,} rows, so they hardly repeat. "
+            "Check --target, or pass --task regression if it is an amount."
+        )
