@@ -1,0 +1,111 @@
+"""Which pretrained model is meant, down to its revision."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from losswright.errors import InputError
+
+# A configuration may name an attention kernel on the hub, which would be fetched and run.
+LOADING = {"trust_remote_code": False, "attn_implementation": None, "dtype": "float32"}
+_LIBRARIES = ("huggingface_hub", "transformers", "sentence_transformers")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A name on the Hugging Face hub with its commit, or a folder's absolute path with a hash of its files."""
+
+    name: str
+    revision: str
+
+    @classmethod
+    def find(cls, name: str | os.PathLike[str]) -> "Checkpoint":
+        """The model that a folder holds now, or the hub's latest. Offline, the latest that was downloaded."""
+        _require_libraries(os.fspath(name))
+        folder = Path(name).expanduser()
+        if folder.is_dir():
+            if not (folder / "config.json").is_file():
+                raise InputError(f"The folder {folder} is not an encoder: it has no config.json.")
+            return cls(str(folder.resolve()), _folder_hash(folder))
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return cls(os.fspath(name), Path(hf_hub_download(os.fspath(name), "config.json")).parent.name)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot find the encoder {os.fspath(name)!r}: it is not a folder, and the Hugging Face hub "
+                f"did not give it ({_first_line(error)}). Check the name and the connection."
+            ) from error
+
+    @property
+    def is_folder(self) -> bool:
+        return self.revision.startswith("sha256:")
+
+    def check(self) -> None:
+        """Refuse a folder whose model is no longer this one. A commit on the hub cannot change."""
+        if self.is_folder and not Path(self.name).is_dir():
+            raise InputError(f"The model's encoder was in {self.name}, and that folder is gone. Put it back.")
+        if self.is_folder and _folder_hash(Path(self.name)) != self.revision:
+            raise InputError(
+                f"The encoder in {self.name} is not the one that the model was trained with: its files have "
+                "changed. Put the old ones back, or train again."
+            )
+
+    @contextmanager
+    def loading(self, inputs: str) -> Iterator[str | None]:
+        """Gives the revision to ask a library for, keeps the library quiet, and turns its failures into one error."""
+        _require_libraries(self.name)
+        from transformers.utils import logging
+
+        verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            yield None if self.is_folder else self.revision
+        except Exception as error:  # the libraries fail in many ways on a model of another kind
+            cause = _first_line(error)
+            if "trust_remote_code" in str(error):
+                cause = "It needs code of its own, which is never run"
+            elif isinstance(error, OSError) and not self.is_folder:
+                cause += ". If it has not been downloaded yet, check the connection"
+            raise InputError(
+                f"Cannot load {self.name} (revision {self.revision[:19]}) as an encoder of {inputs}. {cause}."
+            ) from error
+        finally:
+            logging.set_verbosity(verbosity)
+            if had_bars:
+                logging.enable_progress_bar()
+
+
+def _require_libraries(name: str) -> None:
+    if not all(map(find_spec, _LIBRARIES)):
+        raise InputError(
+            f"The pretrained encoder {name} needs the extra 'encoders'. "
+            'In your copy of losswright, run: pip install ".[encoders]"'
+        )
+
+
+def _folder_hash(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        inside = path.relative_to(folder)
+        if path.is_file() and path.suffix != ".md" and not any(part.startswith(".") for part in inside.parts):
+            status = path.stat()
+            digest.update(os.fsencode(inside.as_posix()))
+            digest.update(_file_hash(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return f"sha256:{digest.hexdigest()}"
+
+
+@lru_cache(maxsize=256)
+def _file_hash(path: Path, *version: int) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(". ")
