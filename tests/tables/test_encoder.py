@@ -93,7 +93,7 @@ def test_what_is_left_out_and_why(table):
         "site": "constant",
         "nothing": "empty",
     }
-    assert set(Encoder.fit(frame, select=False).dropped) == {"key", "remark", "site"}
+    assert set(Encoder.fit(frame, select=False).dropped) == {"key", "remark", "site", "nothing"}
     assert Encoder.fit(frame[["ticked"]]).transform(frame)[:2].tolist() == [[1, 0], [0, 1]]
 
 

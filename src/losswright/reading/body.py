@@ -2,20 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
-from losswright.reading.frames import distinct_names, numbered
+from losswright.reading.frames import distinct_names, fold, numbered
 from losswright.reading.grid import Grid
 from losswright.reading.header import HEAD_ROWS, Head, Start, find_names, find_start
 from losswright.reading.layout import Template
+from losswright.reading.remarks import without_remarks
 from losswright.reading_options import ReadOptions
-
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?")
 
 
 @dataclass
@@ -24,6 +23,7 @@ class Body:
     rows: np.ndarray  # each row's number in the file
     header: bool
     padded: bool
+    units: dict[str, str]
 
 
 def extract_body(
@@ -41,27 +41,36 @@ def extract_body(
     if not len(occupied):
         raise InputError(f"{file} is empty{' below --skip-rows' if options.skip_rows else ''}.")
     head_rows = occupied[: max(12, min(HEAD_ROWS, 100_000 // filled.shape[1]))]
-    head = Head(grid.cells(head_rows), head_rows, options.missing)
+    head = Head(grid.cells(head_rows), head_rows, {*options.missing, *(like.blanks if like else ())})
     start = _start(file, head, options, like)
     top = start.data if start.header is None else start.header
     if top:
         title = next(filter(None, head.cells[0]))
         notes.append(f"Skipped {counted(top, 'row')} above the table, starting with {quoted(title)}.")
-    if start.data > top + 1:
-        units = listed(filter(None, head.cells[top + 1]), most=3)
-        notes.append(f"Skipped row {head_rows[top + 1] + 1}, a second header row: {units}.")
+    units = head.cells[top + 1] if start.data > top + 1 else ()
+    if len(units):
+        notes.append(
+            f"Skipped row {head_rows[top + 1] + 1}, a second header row: {listed(filter(None, units), most=3)}."
+        )
 
     first = head_rows[start.data - 1] + 1 if start.data else options.skip_rows or 0
     rows = occupied[occupied >= first]
     written = [""] * filled.shape[1] if start.header is None else list(head.cells[start.header])
-    rows = _without_remarks(grid, rows, filled, head, written, notes)
+    rows, has_footer = without_remarks(grid, rows, filled, head, written, like, notes)
     width = int(grid.lengths[head_rows[top]])
     if start.header is None and len(rows):
         width = int(np.bincount(grid.lengths[rows]).argmax())
     elif _has_row_names(grid, rows, filled, width):
         written, width = ["", *written[:-1]], width + 1
     rows = _without_uneven(file, grid, rows, filled, width, options, notes)
-    rows, padded = _with_empty(grid, rows, filled, first, keep_empty_rows, notes)
+    empty = _empty_rows(grid, rows, filled, first)
+    kept = empty if keep_empty_rows or like else empty[:0]
+    if has_footer or (like and like.layout.padded):
+        kept = kept[kept < rows.max(initial=0)]
+    for what, count in (("Kept", len(kept)), ("Left out", len(empty) - len(kept))):
+        if count:
+            notes.append(f"{what} {counted(count, 'empty row')}.")
+    rows, padded = np.union1d(rows, kept) if len(kept) else rows, bool((empty > rows.max(initial=0)).any())
     if not len(rows):
         raise InputError(f"{file} has a header but no rows. If its one row is data, pass --no-header.")
 
@@ -78,7 +87,13 @@ def extract_body(
         for name, column in zip(names, grid.columns, strict=False)
         if name
     }
-    return Body(columns, rows + 1, start.header is not None, padded)
+    return Body(
+        columns,
+        rows + 1,
+        start.header is not None,
+        padded,
+        {name: unit for name, unit in zip(names, units, strict=False) if name and unit},
+    )
 
 
 def _start(file: str, head: Head, options: ReadOptions, like: Template | None) -> Start:
@@ -87,62 +102,53 @@ def _start(file: str, head: Head, options: ReadOptions, like: Template | None) -
     if like is not None and options.header is not False:
         named = find_names(head, like.layout.forms)
         if named is not None and (like.layout.header or _is_numbered(list(head.cells[named]), like)):
-            has_units = named + 2 < len(head.cells) and head.is_wordy(named + 1) and head.typed.sum() > 1
-            return Start(named, named + 1 + has_units)
-        if not like.layout.header and not options.header and not head.is_wordy(0):
+            return Start(named, named + 1 + _has_units(file, head, named, like))
+        words = head.cells[0, head.word[0]]
+        may_be_names = head.is_wordy(0) and len(set(words)) == len(words) and not like.knows_any(words)
+        if not like.layout.header and not options.header and not may_be_names:
             return Start(None, 0)
     start = find_start(file, head, options.header)
+    if like is not None and start.header is None:
+        # Only a row with words that training never met can be a title.
+        titles = takewhile(
+            lambda row: head.word[row].any() and not like.knows_any(head.cells[row]), range(start.data)
+        )
+        start = Start(None, len(list(titles)))
     if options.skip_rows is not None and start.header != 0:
         return Start(None, 0) if start.header is None else Start(0, 1)
     return start
+
+
+def _has_units(file: str, head: Head, header: int, like: Template) -> bool:
+    """Whether the row under the header of a file to predict on gives units. If in doubt, it is data."""
+    row, trained = header + 1, like.layout.units
+    if row + 1 >= len(head.cells) or head.value[row].any() or not head.word[row].any():
+        return False
+    if trained is None:
+        return head.is_wordy(row) and head.typed.sum() > 1 and not like.knows_any(head.cells[row])
+    given = {name: cell for name, cell in zip(head.cells[header], head.cells[row], strict=True) if cell}
+    expected = {fold(name): form.unit or form.symbol for name, form in like.layout.forms.items()}
+    expected |= {fold(name): unit for name, unit in trained.items()}
+    pairs = {
+        name: (cell.strip("[]()"), (expected.get(fold(name)) or "").strip("[]()"))
+        for name, cell in given.items()
+    }
+    differing = [name for name, (unit, before) in pairs.items() if before and unit != before]
+    are_bracketed = all(cell[0] + cell[-1] in ("[]", "()") for cell in given.values())
+    is_units = are_bracketed or any(unit == before for unit, before in pairs.values() if before)
+    if is_units and differing:
+        unit, before = pairs[differing[0]]
+        raise InputError(
+            f"{file}, row {head.rows[row] + 1}: {quoted(differing[0])} is in {quoted(unit)}, but the model was "
+            f"trained on {quoted(before)}. Convert the column."
+        )
+    return is_units
 
 
 def _is_numbered(cells: list[str], like: Template) -> bool:
     """Whether these are the numbers that named a training table's columns, written out as a header."""
     every = list(like.layout.forms)
     return len(cells) > 2 and cells in (every, [name for name in every if name != like.layout.target])
-
-
-def _without_remarks(
-    grid: Grid, rows: np.ndarray, filled: np.ndarray, head: Head, names: list[str], notes: list[str]
-) -> np.ndarray:
-    """Without repeats of the header, comment lines, and the totals and footnotes under the table."""
-    lead = int(filled[rows].sum(0).astype(bool).argmax())
-    repeats = rows if any(names) else rows[:0]
-    for column, name in zip(grid.columns, names, strict=True):
-        if len(repeats):
-            repeats = repeats[pc.equal(column.take(repeats), name).to_numpy(zero_copy_only=False)]
-    if len(repeats) and head.width > 1:
-        notes.append(f"Left out {counted(len(repeats), 'repeat')} of the header, from row {repeats[0] + 1}.")
-        rows = np.setdiff1d(rows, repeats, assume_unique=True)
-    if head.width < 2:
-        return rows
-    is_comment = pc.starts_with(grid.columns[0], "#").to_numpy(zero_copy_only=False)
-    remarks = rows[is_comment[rows] & (grid.lengths[rows] != np.median(grid.lengths))].tolist()
-    tail = rows[-20:][1:]
-    for row, cells in zip(tail[::-1], grid.cells(tail)[::-1], strict=True):
-        text = next(filter(None, cells))
-        is_apart = not filled[max(tail[0], row - 4) : row].any(1).all() or grid.lengths[row] < head.width
-        is_words = re.search(r"[^\W\d]{3}", cells[lead]) and (
-            head.typed[lead] or (is_apart and re.search(r"[ :]", cells[lead]))
-        )
-        is_sparse = filled[row].sum() <= max(1, min(2, head.width / 2)) and not _has_number(cells)
-        is_footnote = is_sparse and (is_words or re.fullmatch(r"[-=_`]{3,}", text))
-        is_total = _TOTAL.fullmatch(text) and pc.sum(pc.equal(grid.columns[lead], text)).as_py() <= 1
-        if not (is_footnote or is_total):
-            break
-        remarks.append(row)
-    if remarks:
-        text = next(filter(None, grid.cells(np.array([min(remarks)]))[0]))
-        notes.append(
-            f"Left out {counted(len(set(remarks)), 'row')} of remarks or totals, "
-            f"from row {min(remarks) + 1}: {quoted(text)}."
-        )
-    return rows[~np.isin(rows, remarks)]
-
-
-def _has_number(cells: np.ndarray) -> bool:
-    return any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells)
 
 
 def _has_row_names(grid: Grid, rows: np.ndarray, filled: np.ndarray, width: int) -> bool:
@@ -188,20 +194,12 @@ def _without_uneven(
     return rows
 
 
-def _with_empty(
-    grid: Grid, rows: np.ndarray, filled: np.ndarray, first: int, keep: bool, notes: list[str]
-) -> tuple[np.ndarray, bool]:
-    """Empty rows are spacing in a training file. In a file to predict on, they are rows with no values."""
+def _empty_rows(grid: Grid, rows: np.ndarray, filled: np.ndarray, first: int) -> np.ndarray:
+    """The rows of empty cells. A blank line is one only in a file of one column."""
     empty = first + np.flatnonzero(~filled[first:].any(1))
     if len(grid.columns) == 1:
-        empty = empty[(grid.lengths[empty] > 0) | (empty < rows.max(initial=0))]
-    else:
-        empty = empty[grid.lengths[empty] > 1]
-    if keep:
-        return np.union1d(rows, empty), False
-    if len(empty):
-        notes.append(f"Left out {counted(len(empty), 'empty row')}.")
-    return rows, bool(len(empty))
+        return empty[(grid.lengths[empty] > 0) | (empty < rows.max(initial=0))]
+    return empty[grid.lengths[empty] > 1]
 
 
 def _names(written: list[str], used: np.ndarray, notes: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Typing: a column of text becomes numbers, dates, times or booleans, or stays text."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,13 +14,16 @@ from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
 from losswright.reading import dates, numbers
 from losswright.reading.layout import Form
+from losswright.reading.limits import MAX_CLASSES
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
 # These mean "no value" among numbers and dates, but may be real categories among words.
 _PLACEHOLDER = (
     "(?i)^(?:[-\u2013\u2014.…?*_]+|-?nan|nat|n[./]?[ad][.]?|k[.]a[.]|(?-i:None)|null|missing|#[^ ]+[!?]|#nv)$"
 )
+_SPREADSHEET_ERROR = "^#(?:[^ ]+[!?]|N/A|NV)$"
 _FEW_VALUES = 20
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas 3 calls it "str"
 _STYLES = {"number": numbers.MARKS, "date": dates.ORDERS}
 _OPTIONS = {"number": "--decimal . or --decimal ,", "date": "--day-first or --no-day-first"}
 
@@ -32,16 +36,27 @@ class Context:
     rows: np.ndarray | None = None  # each cell's row in the file
     missing: Sequence[str] = ()
     styles: Mapping[str, str] = field(default_factory=dict)  # by kind, as the user gave them
-    favours_point: bool = True  # false where the separator suggests a country of decimal commas
+    separator: str = ""
+    training_separator: str | None = None
+    target: str = ""  # the column of labels
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def favours_point(self) -> bool:
+        """False where the separator suggests a country of decimal commas."""
+        return self.separator not in (";", "\t")
 
     def place(self, name: str, position: int) -> str:
         row = position + 1 if self.rows is None else self.rows[position]
         return f"{self.file + ', row' if self.file else 'Row'} {row}, column {quoted(name)}"
 
+    def as_text(self, name: str) -> str:
+        how = f"pass --text {quoted(name)}" if self.file else "give it pandas' category dtype"
+        return f"{how} if the column holds categories"
+
 
 @dataclass
-class _Draft:
+class _Parsed:
     """A column's values in each of two styles, until the style is settled."""
 
     form: Form
@@ -62,7 +77,7 @@ class _Cells:
         return np.bincount(self.codes + 1)[1:]
 
     @cached_property
-    def real(self) -> np.ndarray:
+    def is_value(self) -> np.ndarray:
         return ~are_placeholders(self.distinct)
 
     def first(self, chosen: np.ndarray) -> tuple[int, str]:
@@ -86,56 +101,155 @@ def type_columns(
     An ambiguous value is settled by the rest of its column, then by the user's options, then by the
     other columns, then by the known form.
     """
-    drafts = {name: _draft(name, columns.pop(name), known.get(name), context) for name in list(columns)}
-    shown = {draft.form[:2] for draft in drafts.values()}
+    candidates = {name: _parse(name, columns.pop(name), known.get(name), context) for name in list(columns)}
+    shown = {parsed.form[:2] for parsed in candidates.values()}
     typed, forms = {}, {}
-    for name, draft in drafts.items():
-        kind, style = draft.form[:2]
+    for name, parsed in candidates.items():
+        kind, style = parsed.form[:2]
         if kind in _STYLES and not style:
             elsewhere = [other for other in _STYLES[kind] if (kind, other) in shown]
-            before = known[name].style if name in known else ""
-            style = context.styles.get(kind) or (elsewhere[0] if len(elsewhere) == 1 else before)
-        typed[name], style = _settle(name, draft, style, context, ("number", ",") in shown)
-        if draft.form.unit and name not in known:
-            context.notes.append(f"Read {quoted(name)} as numbers in {quoted(draft.form.unit)}.")
-        forms[name] = draft.form._replace(style=style)
+            style = context.styles.get(kind) or (elsewhere[0] if len(elsewhere) == 1 else "")
+            if not style and name in known:
+                style = _style_as_in_training(name, parsed, known[name], context)
+        typed[name], style = _settle(name, parsed, style, context, ("number", ",") in shown)
+        if parsed.form.unit and name not in known:
+            context.notes.append(f"Read {quoted(name)} as numbers in {quoted(parsed.form.unit)}.")
+        forms[name] = parsed.form._replace(style=style)
         if kind == "number":
             typed[name] = without_codes(typed[name], context.missing, style)
     return typed, forms
 
 
-def _draft(name: str, column: pa.Array, known: Form | None, context: Context) -> _Draft:
+def _parse(name: str, column: pa.Array, known: Form | None, context: Context) -> _Parsed:
+    if known is not None:
+        _refuse_spreadsheet_errors(name, column, context)
+    elif name == context.target:
+        known = _label_form(name, column, context)
     kind = known.kind if known else None
-    markers = (
-        *(("",) if kind == "verbatim" else MISSING),
-        *context.missing,
-        *(known.blanks if known else ()),
-    )
+    usual = [word for word in MISSING if not (known and word in known.classes)]
+    markers = (*([""] if kind == "verbatim" else usual), *context.missing, *(known.blanks if known else ()))
     is_missing = pc.is_in(column, pa.array(markers, column.type))
     if pc.any(is_missing).as_py():
         column = pc.if_else(is_missing, None, column)
-    if kind in ("text", "verbatim"):
-        return _text(column, kind)
+    if known and kind in ("text", "verbatim"):
+        return _text(column, known)
     if kind is None and _are_codes(column):
         context.notes.append(f"Read {quoted(name)} as codes, not amounts, for its leading zeros or length.")
         return _text(column)
     if kind in (None, "number") and (quick := numbers.plain(column)):
-        return _Draft(Form("number", quick[1], known.unit if known else ""), [_series(quick[0])])
+        return _Parsed(Form("number", quick[1], known.unit if known else "", symbol=""), [_series(quick[0])])
     cells = _Cells(column)
-    draft = _read_as(known, cells) if known else _best_reading(cells)
-    if draft is None or not _accepts_words(name, draft, cells, context, required=known is not None):
+    parsed = _read_as(known, cells) if known else _best_reading(cells)
+    if parsed is None or not _accepts_words(name, parsed, cells, context, required=known is not None):
         return _text(column)
-    if draft.form.kind in _STYLES:
-        first, second = (pd.notna(values) for values in draft.values)
+    if parsed.form.kind == "number":
+        parsed.form = parsed.form._replace(symbol=_only_symbol(name, parsed, cells, context))
+    if parsed.form.kind in _STYLES:
+        first, second = (pd.notna(values) for values in parsed.values)
         alone = [(first & ~second).any(), (second & ~first).any()]
         if sum(alone) == 1:
-            draft.form = draft.form._replace(style=_STYLES[draft.form.kind][alone.index(True)])
-    return draft
+            parsed.form = parsed.form._replace(style=_STYLES[parsed.form.kind][alone.index(True)])
+    return parsed
 
 
-def _text(column: pa.Array, kind: str = "text") -> _Draft:
-    series = pd.Series(pd.array(column, dtype="str"))
-    return _Draft(Form(kind), [series.astype("category") if kind == "verbatim" else series])
+def _text(column: pa.Array, form: Form | None = None) -> _Parsed:
+    form, series = form or Form("text"), pd.Series(pd.array(column, dtype=TEXT))
+    return _Parsed(form, [series.astype("category") if form.kind == "verbatim" else series])
+
+
+def _label_form(name: str, column: pa.Array, context: Context) -> Form | None:
+    """The form of labels that would be lost or merged if they were typed like any other column."""
+    counts = pc.value_counts(column)
+    if len(counts) > MAX_CLASSES:
+        return None
+    found = dict(zip(*(part.to_pylist() for part in counts.flatten()), strict=True))
+    written = pa.array([text for text in found if text not in context.missing], pa.string())
+    labels = written.filter(~are_placeholders(written) & ~np.isin(written.to_pylist(), MISSING))
+    words, gaps = labels.to_pylist(), set(written.to_pylist()) - set(labels.to_pylist())
+    if not words:
+        return None
+    if not np.isnan(np.fmin(*numbers.readings(labels))).any():
+        has_none = "None" in gaps and found["None"] >= 3 and len(words) <= 12 and all(map(str.isdigit, words))
+        has_zeros = len(words) <= _FEW_VALUES and any(re.fullmatch(r"0\d+", word) for word in words)
+        if has_none:
+            context.notes.append(
+                f"Took 'None' in {quoted(name)} as a class. If it means no label, pass --missing None."
+            )
+        if has_none or has_zeros or numbers.differ_by_zeros(labels):
+            return Form("text", blanks=tuple(sorted(gaps - {*MISSING, *["None"] * has_none})))
+    elif "NA" in gaps:
+        # Among codes such as EU and APAC it is one more. Among other words it is how R writes a gap.
+        if all(re.fullmatch(r"(?!YES|TRUE|FALSE)[A-Z][A-Z\d_&/-]+", word) for word in words):
+            context.notes.append(
+                f"Took 'NA' in {quoted(name)} as a class. If it means no label, pass --missing NA."
+            )
+            return Form("text", classes=("NA",))
+        context.notes.append(
+            f"Took 'NA' in {quoted(name)} as no label. If it is a class, pass --text {quoted(name)}."
+        )
+    return None
+
+
+def _refuse_spreadsheet_errors(name: str, column: pa.Array, context: Context) -> None:
+    """A few failed formulas count as missing. A column of them would leave the model to guess."""
+    if not pc.any(pc.starts_with(column, "#")).as_py():
+        return
+    excused = pc.is_in(column, pa.array(context.missing, column.type))
+    errors = pc.indices_nonzero(pc.and_not(pc.match_substring_regex(column, _SPREADSHEET_ERROR), excused))
+    if 2 * len(errors) > len(column):
+        position = errors[0].as_py()
+        raise InputError(
+            f"{context.place(name, position)}: {quoted(column[position])} is a spreadsheet's error, as in "
+            f"{len(errors):,} of the column's {counted(len(column), 'row')}. Repair the formula, or empty "
+            "these cells if they have no value."
+        )
+
+
+def _only_symbol(name: str, parsed: _Parsed, cells: _Cells, context: Context) -> str:
+    """The column's percent sign or currency. Bare numbers may stand beside a currency, but only 0 beside %."""
+    symbols, values = numbers.symbols(cells.distinct), np.fmin(*parsed.values)
+    marked = (symbols != "") & ~np.isnan(values)
+    if not marked.any():
+        return ""
+    symbol = str(symbols[marked.argmax()])
+    others = (symbols != symbol) & (marked | ((symbol == "%") & (np.abs(values) > 0)))
+    if others.any():
+        position, text = cells.first(others)
+        raise InputError(
+            f"{context.place(name, position)}: {quoted(text)} is not in the same unit as "
+            f"{quoted(cells.first(marked)[1])}. Convert the column to one unit, or {context.as_text(name)}."
+        )
+    return symbol
+
+
+def _style_as_in_training(name: str, parsed: _Parsed, known: Form, context: Context) -> str:
+    """The style for a file that does not show its own. 20.000 is 20,000 if training had amounts of that size."""
+    if known.kind != "number" or parsed.cells is None:
+        return known.style
+    point, comma = parsed.values
+    ambiguous = np.abs(point - comma) > 0
+    if not ambiguous.any():
+        return known.style
+    if known.magnitudes:
+        smallest, _, largest = known.magnitudes
+        sizes = [np.median(np.abs(values[ambiguous])) for values in parsed.values]
+        fits = [smallest / 10 <= size <= largest * 10 for size in sizes]
+        if sum(fits) == 1:
+            return numbers.MARKS[fits.index(True)]
+    # Under another separator the file may come from another country, and have its decimal mark.
+    is_foreign = (context.separator, known.style or ".") in ((";", "."), (",", ","))
+    if is_foreign and context.training_separator not in (None, context.separator):
+        raise _ambiguity(name, parsed.cells, ambiguous, "number", context)
+    return known.style
+
+
+def _ambiguity(name: str, cells: _Cells, ambiguous: np.ndarray, kind: str, context: Context) -> InputError:
+    position, text = cells.first(ambiguous)
+    remedy = f"Pass {_OPTIONS[kind]} to say." if context.file else f"Convert it to {kind}s first."
+    return InputError(
+        f"{context.place(name, position)}: {quoted(text)} can be read in two ways, and the rest "
+        f"of the column does not settle which. {remedy}"
+    )
 
 
 def _series(values: pa.Array) -> pd.Series:
@@ -158,48 +272,48 @@ def _are_codes(column: pa.Array) -> bool:
     return shortest == longest and (shortest >= 5 or len(column.unique()) <= _FEW_VALUES)
 
 
-def _read_as(form: Form, cells: _Cells) -> _Draft:
+def _read_as(form: Form, cells: _Cells) -> _Parsed:
     texts = cells.distinct
     if form.kind == "number":
-        bare = numbers.without_unit(texts, form.unit) if form.unit else texts
-        return _Draft(Form("number", "", form.unit), numbers.readings(bare), cells)
+        bare = numbers.without_unit(texts, form.unit)
+        return _Parsed(Form("number", "", form.unit), numbers.readings(bare), cells)
     if form.kind == "date":
-        return _Draft(Form("date"), dates.readings(texts), cells)
+        return _Parsed(Form("date"), dates.readings(texts), cells)
     if form.kind == "time":
-        return _Draft(Form("time"), [dates.times(texts)], cells)
+        return _Parsed(Form("time"), [dates.times(texts)], cells)
     words = pa.array(["false", "true", "0", "1", "0.0", "1.0", "no", "yes"], texts.type)
     truth = pc.index_in(pc.utf8_lower(texts), words).to_numpy(zero_copy_only=False) % 2
     usual = [texts[int((cells.counts * (truth == value)).argmax())].as_py() for value in (0, 1) if len(texts)]
-    return _Draft(Form("boolean", "/".join(usual) if len(set(usual)) == 2 else ""), [truth], cells)
+    return _Parsed(Form("boolean", "/".join(usual) if len(set(usual)) == 2 else ""), [truth], cells)
 
 
-def _best_reading(cells: _Cells) -> _Draft | None:
-    real = cells.distinct.filter(cells.real)
-    if not len(real):
+def _best_reading(cells: _Cells) -> _Parsed | None:
+    values = cells.distinct.filter(cells.is_value)
+    if not len(values):
         return None
-    if len(real) < _FEW_VALUES and set(pc.utf8_lower(real).to_pylist()) <= {"true", "false"}:
+    if len(values) < _FEW_VALUES and set(pc.utf8_lower(values).to_pylist()) <= {"true", "false"}:
         return _read_as(Form("boolean"), cells)
-    sample = real[:200]
+    sample = values[:200]
     if not pc.any(pc.match_substring_regex(sample, r"\d")).as_py():
         return None
     if dates.look_dated(sample).mean() > 0.5:
         forms = [Form("date"), Form("time")]
     else:
         forms = [Form("number", unit=numbers.unit_of(sample))]
-    return max((_read_as(form, cells) for form in forms), key=lambda draft: _understood(draft).sum())
+    return max((_read_as(form, cells) for form in forms), key=lambda parsed: _understood(parsed).sum())
 
 
-def _understood(draft: _Draft) -> np.ndarray:
-    return np.any([pd.notna(values) for values in draft.values], axis=0)
+def _understood(parsed: _Parsed) -> np.ndarray:
+    return np.any([pd.notna(values) for values in parsed.values], axis=0)
 
 
-def _accepts_words(name: str, draft: _Draft, cells: _Cells, context: Context, *, required: bool) -> bool:
-    """Whether the column keeps the draft's type, given the cells that are not of that type."""
-    understood = _understood(draft)
-    odd = cells.real & ~understood
+def _accepts_words(name: str, parsed: _Parsed, cells: _Cells, context: Context, *, required: bool) -> bool:
+    """Whether the column keeps its parsed type, given the cells that are not of that type."""
+    understood = _understood(parsed)
+    odd = cells.is_value & ~understood
     if not odd.any():
         return True
-    kind = draft.form.kind
+    kind = parsed.form.kind
     position, word = cells.first(odd)
     words, good, bad = cells.distinct.filter(odd), cells.counts[understood].sum(), cells.counts[odd].sum()
     is_measured = understood.sum() > _FEW_VALUES
@@ -209,7 +323,7 @@ def _accepts_words(name: str, draft: _Draft, cells: _Cells, context: Context, *,
                 f"{context.place(name, position)}: took {listed(words.to_pylist())} as missing among "
                 f"{kind}s ({counted(bad, 'cell')}); --text keeps the column as text."
             )
-            draft.form = draft.form._replace(blanks=tuple(words.to_pylist()))
+            parsed.form = parsed.form._replace(blanks=tuple(words.to_pylist()))
             return True
         are_levels = not is_measured and cells.counts[odd].min() >= 3
         are_rare = good >= 4 and bad <= (good if is_measured and len(words) <= 3 else max(1, 0.05 * good))
@@ -217,11 +331,9 @@ def _accepts_words(name: str, draft: _Draft, cells: _Cells, context: Context, *,
             if good > bad:
                 context.notes.append(f"Read {quoted(name)} as text: it mixes {kind}s with {quoted(word)}.")
             return False
-    if context.file:
-        as_gap, as_text = f"Pass --missing {quoted(word)}", f"pass --text {quoted(name)}"
-    else:
-        as_gap, as_text = "Replace it with NaN", "give it pandas' category dtype"
-    otherwise = "correct it" if required else f"{as_text} if the column holds categories"
+    as_gap = f"Pass --missing {quoted(word)}" if context.file else "Replace it with NaN"
+    otherwise = "correct it" if required else context.as_text(name)
+    kind += f" in {quoted(parsed.form.unit)}" if parsed.form.unit else ""
     raise InputError(
         f"{context.place(name, position)}: {quoted(word)} is not a {kind}, unlike the rest of the column. "
         f"{as_gap} if it means no value, or {otherwise}."
@@ -229,28 +341,24 @@ def _accepts_words(name: str, draft: _Draft, cells: _Cells, context: Context, *,
 
 
 def _settle(
-    name: str, draft: _Draft, style: str, context: Context, has_commas: bool
+    name: str, parsed: _Parsed, style: str, context: Context, has_commas: bool
 ) -> tuple[pd.Series, str]:
-    kind, cells = draft.form.kind, draft.cells
+    kind, cells = parsed.form.kind, parsed.cells
     if cells is None:
-        return draft.values[0], style
+        return parsed.values[0], style
     if kind not in _STYLES:
-        series = cells.spread(draft.values[0])
+        series = cells.spread(parsed.values[0])
         return series.astype("boolean" if series.hasnans else bool) if kind == "boolean" else series, style
-    first, second = draft.values
+    first, second = parsed.values
     ambiguous = pd.notna(first) & pd.notna(second) & (first != second)
     is_mixed = (pd.isna(first) & pd.notna(second)).any() and (pd.notna(first) & pd.isna(second)).any()
     if ambiguous.any() and (not style or (is_mixed and kind not in context.styles)):
         position, text = cells.first(ambiguous)
         has_commas = has_commas or pc.any(pc.match_substring(cells.distinct, ",")).as_py()
         # If every value has three digits after its point, they are decimals sooner than thousands.
-        is_point = context.favours_point or ambiguous[cells.real].all()
+        is_point = context.favours_point or ambiguous[cells.is_value].all()
         if kind != "number" or is_mixed or has_commas or not is_point:
-            remedy = f"Pass {_OPTIONS[kind]} to say." if context.file else f"Convert it to {kind}s first."
-            raise InputError(
-                f"{context.place(name, position)}: {quoted(text)} can be read in two ways, and the rest "
-                f"of the column does not settle which. {remedy}"
-            )
+            raise _ambiguity(name, cells, ambiguous, kind, context)
         style = "."
         if not context.favours_point:
             context.notes.append(

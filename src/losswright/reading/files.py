@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
 
 from losswright.errors import InputError
 from losswright.phrases import counted, listed
 from losswright.reading import delimited, limits
 from losswright.reading.body import extract_body
 from losswright.reading.columns import Context, type_columns
-from losswright.reading.frames import as_frame, find_column, fold
+from losswright.reading.frames import as_frame, find_column, fold, matching_names
 from losswright.reading.grid import Grid
 from losswright.reading.layout import Form, Layout, Table, Template
+from losswright.reading.parquet import read_parquet
 from losswright.reading.series import type_series
 from losswright.reading.workbook import read_sheet
 from losswright.reading_options import ReadOptions
@@ -35,13 +36,13 @@ def read_file(
     options = _settings(options, like)
     file, notes = path.name, list[str]()
     content = _content(path, options, like)
+    target = target or (like.layout.target if like else "")
     if isinstance(content, Grid):
         description = content.description
-        keep_empty_rows = keep_empty_rows or (like is not None and not like.layout.padded)
-        frame, layout = _from_grid(file, content, options, like, keep_empty_rows, notes)
+        frame, layout = _from_grid(file, content, options, like, target, keep_empty_rows, notes)
     else:
         description = "Parquet"
-        frame, layout = _from_typed(file, content, options, like, notes)
+        frame, layout = _from_typed(file, content, options, like, target, notes)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     return Table(
         frame, layout, (f"Read {size} from {file}: {description}.", *notes, *_style_notes(frame, layout))
@@ -82,7 +83,7 @@ def _content(path: Path, options: ReadOptions, like: Template | None) -> Grid | 
     if raw.startswith(_WORKBOOKS):
         return read_sheet(path.name, raw, options.sheet)
     if raw.startswith(_PARQUET) and (raw.endswith(_PARQUET) or path.suffix == ".parquet"):
-        return _read_parquet(path.name, raw)
+        return read_parquet(path.name, raw)
     text, encoding = delimited.decode(path.name, raw, options.encoding, like.layout.encoding if like else "")
     del raw
     if like is not None and len(like.features) == 1 and not options.separator:
@@ -104,10 +105,14 @@ def _bytes(path: Path) -> bytes:
             return raw
         # The size is measured in a pass of its own, which keeps nothing in memory.
         with gzip.open(pa.BufferReader(raw)) as unpacked:
-            if unpacked.seek(limits.MAX_BYTES + 1) > limits.MAX_BYTES:
-                raise too_large
+            size = unpacked.seek(
+                min(limits.MAX_BYTES, max(limits.SMALL_BYTES, limits.MAX_EXPANSION * len(raw))) + 1
+            )
+        if size > limits.MAX_BYTES:
+            raise too_large
+        limits.check_unpacked(path.name, len(raw), size)
         return gzip.decompress(raw)
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, RuntimeError, zlib.error) as error:  # RuntimeError: an unknown ~user
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
@@ -119,59 +124,65 @@ def _read_matrix(path: Path) -> pd.DataFrame:
     return as_frame(matrix[:, None] if matrix.ndim == 1 else matrix)
 
 
-def _read_parquet(file: str, raw: bytes) -> pd.DataFrame:
-    try:
-        stored = parquet.ParquetFile(pa.BufferReader(raw))
-        limits.check_size(file, stored.metadata.num_rows, stored.metadata.num_columns)
-        frame = stored.read().to_pandas(date_as_object=False)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{file} is a damaged Parquet file ({error}).") from None
-    if frame.empty:
-        raise InputError(f"{file} is empty.")
-    return as_frame(frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame)
-
-
 def _from_grid(
     file: str,
     grid: Grid,
     options: ReadOptions,
     like: Template | None,
+    target: str,
     keep_empty_rows: bool,
     notes: list[str],
 ) -> tuple[pd.DataFrame, Layout]:
     body = extract_body(file, grid, options, like, keep_empty_rows, notes)
     grid.columns.clear()
-    favours_point = grid.separator not in (";", "\t")
-    context = Context(file, body.rows, options.missing, _styles(options), favours_point, notes)
-    names = list(body.columns)
-    known = _known(names, options, like)
-    # Nothing in a column that the model does not use may stop the reading.
-    used = set(map(fold, like.features if like else names))
-    spare = {name: body.columns.pop(name) for name in names if fold(name) not in used}
-    columns, forms = type_columns(body.columns, known, context)
-    context.styles = {form.kind: form.style for form in forms.values() if form.style} | _styles(options)
-    for name, cells in spare.items():
-        try:
-            typed, form = type_columns({name: cells}, known, context)
-        except InputError:
-            typed, form = type_columns({name: cells}, {name: Form("text")}, context)
-        columns |= typed
-        forms |= form
-    frame = pd.DataFrame({name: columns[name] for name in names}, copy=False)
-    forms = {name: forms[name] for name in names}
-    return frame, Layout(forms, body.header, options.missing, body.padded, grid.encoding)
+    context = Context(file, body.rows, options.missing, _styles(options), grid.separator, notes=notes)
+    context.training_separator = like.layout.separator if like else None
+    frame, forms = _typed(type_columns, body.columns, options, like, target, context)
+    return frame, Layout(
+        forms,
+        body.header,
+        options.missing,
+        body.padded,
+        grid.encoding,
+        separator=grid.separator,
+        units=body.units,
+    )
 
 
 def _from_typed(
-    file: str, frame: pd.DataFrame, options: ReadOptions, like: Template | None, notes: list[str]
+    file: str, frame: pd.DataFrame, options: ReadOptions, like: Template | None, target: str, notes: list[str]
 ) -> tuple[pd.DataFrame, Layout]:
     context = Context(file, None, options.missing, _styles(options), notes=notes)
-    known = _known(list(frame.columns), options, like)
-    if like is not None:
-        used = set(like.features)
-        known = {name: form for name, form in known.items() if name in used}
-    columns, forms = type_series(dict(frame.items()), known, context)
-    return pd.DataFrame(columns, copy=False), Layout(forms, missing=options.missing)
+    frame, forms = _typed(type_series, dict(frame.items()), options, like, target, context)
+    return frame, Layout(forms, missing=options.missing)
+
+
+def _typed(
+    convert: Callable[..., tuple[dict[str, pd.Series], dict[str, Form]]],
+    given: dict[str, Any],
+    options: ReadOptions,
+    like: Template | None,
+    target: str,
+    context: Context,
+) -> tuple[pd.DataFrame, dict[str, Form]]:
+    names = list(given)
+    known = _known(names, options, like)
+    context.target = next(iter(matching_names(names, target)), "")
+    # Nothing in a column that the model does not use may stop the reading.
+    used = set(map(fold, like.features if like else names))
+    unused = {name: given.pop(name) for name in names if fold(name) not in used}
+    columns, forms = convert(given, known, context)
+    context.styles = {form.kind: form.style for form in forms.values() if form.style} | _styles(options)
+    for name, cells in unused.items():
+        try:
+            typed, form = convert({name: cells}, known, context)
+        except InputError:
+            typed, form = convert({name: cells}, {name: Form("text")}, context)
+        columns |= typed
+        forms |= form
+    return pd.DataFrame({name: columns[name] for name in names}, copy=False), {
+        name: forms[name] for name in names
+    }
 
 
 def _styles(options: ReadOptions) -> dict[str, str]:

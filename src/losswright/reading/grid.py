@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from losswright.reading.limits import check_size
+from losswright.reading.limits import check_padding
 
 
 @dataclass
@@ -39,12 +39,14 @@ class Grid:
         """Pad rows of any length, a batch at a time, since Python's strings cost ten times Arrow's."""
         lengths: list[int] = []
         chunks: list[list[pa.Array]] = []
-        remaining = iter(rows)
+        remaining, written, longest = iter(rows), 0, 0
         while batch := list(islice(remaining, 500)):
             above = len(lengths)
             lengths.extend(map(len, batch))
-            width = max(len(chunks), *lengths[above:])
-            check_size(file, len(lengths) - 1, width)
+            written += sum(lengths[above:])
+            longest = max([longest, *range(above, len(lengths))], key=lengths.__getitem__)
+            width = lengths[longest]
+            check_padding(file, len(lengths), width, written, f"row {longest + 1} has that many cells")
             chunks.extend([pa.repeat("", above)] for _ in range(len(chunks), width))
             cells = zip_longest(*batch, fillvalue="")
             for column, part in zip_longest(chunks, cells, fillvalue=[""] * len(batch)):

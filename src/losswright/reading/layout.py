@@ -1,9 +1,12 @@
 """A table and how its file was written, which is kept so that later files are read the same way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
+
+from losswright.reading.frames import fold, matching_names
 
 
 class Form(NamedTuple):
@@ -13,6 +16,9 @@ class Form(NamedTuple):
     style: str = ""  # the decimal mark; "dmy" or "mdy"; the words for false and true, as in "FALSE/TRUE"
     unit: str = ""  # what follows the numbers, as in "12 kg"
     blanks: tuple[str, ...] = ()  # words that stand for no value in this column
+    classes: tuple[str, ...] = ()  # words such as NA that are labels here, though elsewhere they are no value
+    symbol: str | None = None  # "%" or a currency, "" for bare numbers, None if unknown
+    magnitudes: tuple[float, ...] = ()  # a feature's smallest, median and largest size, zeros aside
 
 
 @dataclass(frozen=True)
@@ -22,25 +28,31 @@ class Layout:
     forms: dict[str, Form] = field(default_factory=dict)
     header: bool = True
     missing: tuple[str, ...] = ()
-    padded: bool = False  # whether it had empty rows, which were taken for spacing
+    padded: bool = False  # whether it ended in empty rows, which were taken for spacing
     encoding: str = ""
     target: str = ""
+    separator: str | None = None  # None if unknown
+    units: dict[str, str] | None = None  # the row of units under the header, by column; None if unknown
 
     def to_dict(self) -> dict[str, Any]:
-        forms = [
-            {"name": name, **form._asdict(), "blanks": list(form.blanks)} for name, form in self.forms.items()
-        ]
-        return {**vars(self), "forms": forms, "missing": list(self.missing)}
+        forms = [{"name": name, **_with(list, form._asdict())} for name, form in self.forms.items()]
+        return _with(list, vars(self)) | {"forms": forms}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Layout":
-        forms = {
-            form["name"]: Form(form["kind"], form["style"], form["unit"], tuple(form["blanks"]))
-            for form in data["forms"]
-        }
-        return cls(
-            forms, data["header"], tuple(data["missing"]), data["padded"], data["encoding"], data["target"]
-        )
+        """Fields that an older model file lacks take their defaults."""
+        forms = [_with(tuple, form) for form in data["forms"]]
+        names = [form.pop("name") for form in forms]
+        fields = _with(tuple, data)
+        fields["forms"] = {name: Form(**form) for name, form in zip(names, forms, strict=True)}
+        return cls(**fields)
+
+
+def _with(sequence: type, fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON has lists where a layout has tuples."""
+    return {
+        key: sequence(value) if isinstance(value, list | tuple) else value for key, value in fields.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,3 +70,16 @@ class Template(NamedTuple):
     layout: Layout
     features: tuple[str, ...]
     left_out: tuple[str, ...]  # the columns that were found to be no features
+    categories: frozenset[str]  # of all features, as `fold` spells them
+
+    @property
+    def blanks(self) -> set[str]:
+        return {word for form in self.layout.forms.values() for word in form.blanks}
+
+    def form_of(self, name: str) -> Form | None:
+        return next((self.layout.forms[own] for own in matching_names(self.layout.forms, name)), None)
+
+    def knows_any(self, cells: Iterable[str]) -> bool:
+        """Whether a row holds a word that training met among its data, which a title or a footnote does not."""
+        blanks = self.blanks
+        return any(cell in blanks or (cell and fold(cell) in self.categories) for cell in cells)

@@ -9,6 +9,9 @@ MAX_COLUMNS = 50_000
 MAX_CELLS = 500_000_000
 MAX_CLASSES = 1_000
 MAX_LEVELS = 100
+# Past these sizes, a table must be in proportion to the file that holds it.
+SMALL_BYTES, MAX_EXPANSION = 100_000_000, 500
+SMALL_CELLS, MAX_PADDING = 2_000_000, 100
 
 
 def check_size(what: str, rows: int, columns: int) -> None:
@@ -20,3 +23,22 @@ def check_size(what: str, rows: int, columns: int) -> None:
     ):
         if count > limit:
             raise InputError(f"{what} has {count:,} {unit}, and the limit is {limit:,}. {remedy}")
+
+
+def check_unpacked(file: str, packed: int, unpacked: int) -> None:
+    """Refuse a small file whose compression, or whose repeats of one long text, would fill the memory."""
+    if unpacked > max(SMALL_BYTES, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{file} would unpack to at least {unpacked:,} bytes, over {MAX_EXPANSION} times its size. "
+            "Remove any long text that repeats, or save it as uncompressed CSV."
+        )
+
+
+def check_padding(file: str, rows: int, columns: int, written: int, cause: str) -> None:
+    """Refuse a table that a stray cell would stretch far beyond the cells that were written."""
+    check_size(file, rows - 1, columns)
+    if rows * columns > max(SMALL_CELLS, MAX_PADDING * written):
+        raise InputError(
+            f"{file} has {written:,} cells spread over {rows:,} rows and {columns:,} columns, because "
+            f"{cause}. Delete whatever is no part of the table."
+        )

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 MARKS = (".", ",")
 
 _CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF)"
+_SAME_CURRENCY = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
 # Each is a cheap test for whether any value needs the rewriting, the pattern, and its replacement.
 _REWRITES = (
     ("[\u2212\u2013]", "[\u2212\u2013]", "-"),
@@ -64,6 +65,20 @@ def readings(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return _read(cells, ".", ","), _read(cells, ",", ".")
 
 
+def symbols(cells: pa.Array) -> np.ndarray:
+    """Each cell's percent sign or currency, or "" if it has none.
+
+    >>> symbols(pa.array(["5 %", "-$3", "7 EUR", "2"])).tolist()
+    ['%', '$', '€', '']
+    """
+    if not pc.any(pc.match_substring_regex(cells, r"[^-+\d.,eE]")).as_py():
+        return np.full(len(cells), "")
+    found = pc.extract_regex(pc.utf8_normalize(cells, "NFKC"), f"(?P<symbol>%|{_CURRENCY})").flatten()[0]
+    encoded = found.fill_null("").dictionary_encode()
+    names = [_SAME_CURRENCY.get(symbol, symbol) for symbol in encoded.dictionary.to_pylist()]
+    return np.array(names)[encoded.indices.to_numpy()]
+
+
 def differ_by_zeros(cells: pa.Array) -> bool:
     """Whether only leading zeros tell some of these distinct cells apart, as with the codes 1 and 01."""
     digits = cells.filter(pc.ascii_is_decimal(cells))
@@ -83,6 +98,8 @@ def unit_of(cells: pa.Array) -> str:
 
 
 def without_unit(cells: pa.Array, unit: str) -> pa.Array:
+    if not unit:
+        return cells
     bare = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(cells, 0, -len(unit)))
     return pc.if_else(pc.ends_with(cells, unit), bare, cells)
 

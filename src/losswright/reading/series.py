@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from losswright.errors import InputError
-from losswright.reading.columns import Context, type_columns, without_codes
+from losswright.reading.columns import TEXT, Context, type_columns, without_codes
 from losswright.reading.grid import trimmed
 from losswright.reading.layout import Form
 
@@ -55,7 +55,7 @@ def as_numbers(values: pd.Series) -> np.ndarray:
 
 def _as_text(values: pd.Series) -> pa.Array:
     if not isinstance(values.dtype, pd.StringDtype):
-        values = values.astype(object).map(_cell_text, na_action="ignore").astype("str")
+        values = values.astype(object).map(_cell_text, na_action="ignore").astype(TEXT)
     return trimmed(pa.chunked_array(values).combine_chunks().fill_null(""))
 
 

@@ -12,10 +12,10 @@ from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
 from losswright.reading.columns import MISSING, Context
 from losswright.reading.frames import fold, numbered, suggestion
-from losswright.reading.layout import Form, Layout, Template
+from losswright.reading.layout import Form, Layout, Table, Template
 from losswright.reading.limits import MAX_LEVELS, check_size
 from losswright.reading.series import TEXT_KINDS, as_numbers, type_series
-from losswright.tables import spellings
+from losswright.tables import spellings, units
 from losswright.tables.loading import as_table
 from losswright.tables.selection import objection_to_numbers, objection_to_text
 
@@ -97,11 +97,12 @@ class Encoder:
 
     @property
     def template(self) -> Template:
-        return Template(self.layout, tuple(self.spans), tuple(self.dropped))
+        categories = frozenset(fold(level) for column in self.columns for level in column.levels)
+        return Template(self.layout, tuple(self.spans), tuple(self.dropped), categories)
 
     @classmethod
     def fit(cls, frame: Any, *, select: bool = True, keep: Collection[str] = ()) -> "Encoder":
-        """Choose the features. The columns in `keep` always are, and without `select` so is every numeric one."""
+        """Choose the features. The columns in `keep` always are, and without `select` so is any with a number."""
         table = as_table(frame)
         check_size("The table", *table.frame.shape)
         read, given = table.layout, dict(table.frame.items())
@@ -114,20 +115,24 @@ class Encoder:
             if forms[name].kind in TEXT_KINDS:
                 fitted = _fit_text(name, values, name in keep, context.notes)
             else:
-                fitted = _fit_numbers(name, values, forms[name].kind, select and name not in keep)
+                fitted = _fit_numbers(name, values, forms[name].kind, select, name in keep)
             if isinstance(fitted, str):
                 dropped[name] = fitted
             else:
                 columns.append(fitted)
         forms = {name: _with_style(form, read.forms.get(name)) for name, form in forms.items()}
+        for name in (column.name for column in columns if forms[column.name].kind == "number"):
+            forms[name] = forms[name]._replace(
+                symbol=forms[name].symbol or "", magnitudes=units.magnitudes(as_numbers(typed[name]))
+            )
         is_numbered = list(given) == numbered(len(given))
         layout = replace(read, forms=read.forms | forms, header=read.header and not is_numbered)
         return cls(tuple(columns), dropped, layout, tuple(context.notes))
 
     def transform(self, frame: Any) -> np.ndarray:
         """The (rows, width) float64 matrix, with NaN for a number that is missing or infinite."""
-        frame = as_table(frame, like=self).frame
-        typed, rows = self._typed(frame), len(frame)
+        table = as_table(frame, like=self)
+        typed, rows = self._typed(table), len(table.frame)
         check_size("The encoded table", rows, self.width)
         matrix = np.zeros((rows, self.width))
         for column, span in zip(self.columns, self.spans.values(), strict=True):
@@ -165,8 +170,8 @@ class Encoder:
         ]
         return cls(tuple(columns), dict(data["dropped"]), Layout.from_dict(data["layout"]))
 
-    def _typed(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
-        given = dict(frame.items())
+    def _typed(self, table: Table) -> dict[str, pd.Series]:
+        given = dict(table.frame.items())
         seen = {*self.spans, *self.dropped}
         if list(given) in (numbered(len(seen)), numbered(len(seen), start=0)) and given.keys() != seen:
             # An array has no names, so its columns are those of the training table, in order.
@@ -180,17 +185,25 @@ class Encoder:
                 f"The table lacks {listed(absent)}, which the model was trained on. "
                 + suggestion(given, absent[0])
             )
-        return type_series(found, self.layout.forms, Context(missing=self.layout.missing))[0]
+        typed, forms = type_series(found, self.layout.forms, Context(missing=self.layout.missing))
+        for name, values in typed.items():
+            if self.layout.forms[name].kind == "number":
+                symbol = _with_style(forms[name], table.layout.forms.get(str(values.name))).symbol
+                units.refuse_other_unit(name, as_numbers(values), symbol, self.layout.forms[name])
+        return typed
 
 
 def _with_style(form: Form, as_read: Form | None) -> Form:
     return as_read if as_read is not None and as_read.kind == form.kind else form
 
 
-def _fit_numbers(name: str, values: pd.Series, kind: str, select: bool) -> Column | str:
+def _fit_numbers(name: str, values: pd.Series, kind: str, select: bool, keep: bool) -> Column | str:
     numbers = as_numbers(values)
+    if not keep and not np.isfinite(numbers).any():
+        return "empty"
+    select = select and not keep
     objection = objection_to_numbers(name, numbers) if select else None
-    if objection and (kind == "number" or objection in ("empty", "constant")):
+    if objection and (kind == "number" or objection == "constant"):
         return objection
     if select and np.fmin.reduce(numbers) == np.fmax.reduce(numbers) and kind in ("number", "boolean"):
         # One value among gaps: all that the column tells is whether it is there.

@@ -1,25 +1,38 @@
 """Which rows have a label, and those labels as the user wrote them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from losswright.errors import InputError
-from losswright.phrases import counted, quoted
-from losswright.reading.columns import Context
+from losswright.phrases import counted, listed, quoted
+from losswright.reading import numbers
+from losswright.reading.columns import MISSING, Context, are_placeholders
 from losswright.reading.layout import Form, Layout
-from losswright.reading.series import kind_of, type_series
+from losswright.reading.series import as_numbers, kind_of, type_series
+from losswright.tables import spellings, units
 from losswright.tables.target import Label, Target, has_label
+
+_NO_LABEL_CODE = re.compile(r"-(9+|[12]00|[1-9]0{3,}|7{2,}|8{2,})|9{3,}")
 
 
 def training_labels(
     labels: pd.Series, layout: Layout, task: str | None, order: Sequence[Label] | str | None, notes: list[str]
 ) -> tuple[pd.Series, np.ndarray]:
     """The labels, and the positions of the rows that have one. `layout` is that of their table."""
+    levels = order.split(",") if isinstance(order, str) else [] if order is None else order
+    listing = set(map(spellings.spell, levels))
+    if kind_of(labels) == "text":
+        none_is_class = task in (None, "classification") and not listing
+        labels = _without_gaps_among_numbers(labels, listing | ({"None"} if none_is_class else set()))
     if task in (None, "regression") and order is None:
         labels = _with_numbers_read(labels, layout)
-    rows = _labelled_rows(labels, notes)
+    amounts = _amounts(labels)
+    codes = [code for code in _codes_for_no_label(amounts, amounts) if f"{code:.0f}" not in listing]
+    rows = _labelled_rows(labels, amounts, codes, notes)
     return _as_written(labels, rows, layout), rows
 
 
@@ -27,29 +40,78 @@ def scoring_labels(
     labels: pd.Series, layout: Layout, target: Target, y: np.ndarray, trained: Layout, notes: list[str]
 ) -> tuple[pd.Series, np.ndarray]:
     """The same for a table to score on. `target`, `y` and `trained` describe the training table."""
+    name, known = target.name, _amounts(pd.Series(target.labels)) if target.labels else y
     if target.task == "regression":
-        name = target.name
         form = trained.forms[name] if trained.forms.get(name, Form("")).kind == "number" else Form("number")
-        labels = type_series({name: labels}, {name: form}, Context(missing=trained.missing))[0][name].rename(
-            name
+        as_read = layout.forms.get(str(labels.name), Form(""))
+        typed, forms = type_series({name: labels}, {name: form}, Context(missing=trained.missing))
+        labels, form = typed[name].rename(name), form._replace(magnitudes=units.magnitudes(known))
+    elif kind_of(labels) == "text":
+        labels = _without_gaps_among_numbers(labels, set(map(spellings.spell, target.labels)))
+    amounts = _amounts(labels)
+    codes = [code for code in _codes_for_no_label(amounts, known) if code not in known]
+    rows = _labelled_rows(labels, amounts, codes, notes)
+    if target.task == "regression":
+        units.refuse_other_unit(
+            name, target.encode(labels.iloc[rows]), forms[name].symbol or as_read.symbol, form
         )
-    rows = _labelled_rows(labels, notes)
     return labels.iloc[rows], rows
 
 
+def _without_gaps_among_numbers(labels: pd.Series, classes: set[str]) -> pd.Series:
+    """Blank out a "?" or a "-" if all other labels are numbers. Among words it may be a class."""
+    codes, written = spellings.factorize(labels)
+    cells = pa.array(written, pa.string())
+    is_gap = are_placeholders(cells) | np.isin(written, MISSING)
+    is_number = ~np.isnan(np.fmin(*numbers.readings(cells)))
+    if not is_number.any() or not (is_gap | is_number).all():
+        return labels
+    is_gap &= ~np.isin(written, list(classes))
+    return labels.mask(np.append(is_gap, False)[codes]).infer_objects() if is_gap.any() else labels
+
+
 def _with_numbers_read(labels: pd.Series, layout: Layout) -> pd.Series:
-    """A column that pandas left as text for the sake of a "?" or a decimal comma, as numbers."""
+    """A column that pandas left as text for the sake of a word or a decimal comma, as numbers."""
     name = str(labels.name)
     if kind_of(labels) != "text" or name in layout.forms or labels.nunique() <= 20:
         return labels
-    typed, forms = type_series({name: labels}, {}, Context())
+    typed, forms = type_series({name: labels}, {}, Context(target=name))
     return typed[name].rename(name) if forms[name].kind == "number" else labels
 
 
-def _labelled_rows(labels: pd.Series, notes: list[str]) -> np.ndarray:
-    rows = np.flatnonzero(has_label(labels))
+def _amounts(labels: pd.Series) -> np.ndarray:
+    """Each label as a number, or NaN. Categories have none, since they are kept as written."""
+    if kind_of(labels) == "number":
+        return as_numbers(labels)
+    if kind_of(labels) != "text":
+        return np.full(len(labels), np.nan)
+    codes, written = spellings.factorize(labels)
+    return np.append(numbers.readings(pa.array(written, pa.string()))[0], np.nan)[codes]
+
+
+def _codes_for_no_label(amounts: np.ndarray, known: np.ndarray) -> list[float]:
+    """The values such as -100 or 999 that lie far from the other `known` labels."""
+    whole = np.unique(amounts[((amounts <= -9) | (amounts >= 999)) & (amounts == np.trunc(amounts))])
+    codes = [value for value in whole.tolist() if _NO_LABEL_CODE.fullmatch(f"{value:.0f}")]
+    others = known[np.isfinite(known) & ~np.isin(known, codes)]
+    if not len(others) or others.min() == others.max():
+        return []
+    low, high = float(others.min()), float(others.max())
+    # The only negative value is a code too, unless it is -100, which may be a loss of 100 percent.
+    return [code for code in codes if max(low - code, code - high) > high - low or (low >= 0 and code < -100)]
+
+
+def _labelled_rows(
+    labels: pd.Series, amounts: np.ndarray, codes: list[float], notes: list[str]
+) -> np.ndarray:
+    rows = np.flatnonzero(has_label(labels) & ~np.isin(amounts, codes))
     if not len(rows):
         raise InputError(f"The target {quoted(labels.name)} has no value in any row.")
+    if codes:
+        notes.append(
+            f"Took {listed(f'{code:.0f}' for code in codes)} in {quoted(labels.name)} as no label, since it lies far "
+            f"from the other labels. If it is a label, pass --text {quoted(labels.name)} and the --task."
+        )
     if len(rows) < len(labels):
         notes.append(f"Left out {counted(len(labels) - len(rows), 'row')} with no label.")
     return rows

@@ -9,16 +9,16 @@ import numpy as np
 from losswright.reading.limits import MAX_LEVELS
 
 _NEARLY_ALL = 0.95
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
-_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|number|index|idx|row|key)\.?$|^unnamed: 0$|^#$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]{2}I[dD]$|(?i:^(unnamed: 0|#|index|idx|row)$)"
+)
+_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|number|index|idx|row|key)\.?$")
 _CALENDAR_NAME = re.compile(r"(?i)(^|[\W_])(year|age)s?($|[\W_])")
 
 
 def objection_to_numbers(name: str, values: np.ndarray) -> str | None:
-    """Why a column of numbers is no feature, if it is none."""
+    """Why a column with at least one number is no feature, if it is none."""
     present = values[np.isfinite(values)]
-    if not len(present):
-        return "empty"
     if present.min() == present.max():
         return "constant" if len(present) >= _NEARLY_ALL * len(values) else None
     if len(present) < 5 or (present[:100] % 1).any():
@@ -30,8 +30,13 @@ def objection_to_numbers(name: str, values: np.ndarray) -> str | None:
     if not (is_id or is_counter or counts_up or could_be_shuffled):
         return None
     distinct = len(np.unique(present))
-    if is_id or is_counter:
+    if is_id:
         is_row_id = distinct >= 0.9 * len(present) or (counts_up and distinct > 60)
+    elif is_counter:
+        # A price index is named like a counter, but measurements this close together would repeat by chance.
+        expected_repeats = len(present) ** 2 / (2 * span)
+        is_unique = distinct == len(present) and expected_repeats > 10
+        is_row_id = is_unique or (counts_up and (distinct >= 0.9 * len(present) or distinct > 60))
     else:
         is_row_id = distinct == len(present) >= 10 and not _CALENDAR_NAME.search(name)
     return "row id" if is_row_id else "id" if is_id and distinct > MAX_LEVELS else None

@@ -1,0 +1,94 @@
+"""The rows among and under a table that are not its data: repeated headers, comments, totals and footnotes."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from losswright.phrases import counted, quoted
+from losswright.reading import numbers
+from losswright.reading.grid import Grid
+from losswright.reading.header import Head
+from losswright.reading.layout import Template
+
+_TOTAL = r"(?i)^(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?$"
+
+
+def without_remarks(
+    grid: Grid,
+    rows: np.ndarray,
+    filled: np.ndarray,
+    head: Head,
+    names: list[str],
+    like: Template | None,
+    notes: list[str],
+) -> tuple[np.ndarray, bool]:
+    """The rows of data, and whether totals or footnotes stood under them.
+
+    A file to predict on needs stronger evidence, since each of its rows is owed a prediction.
+    """
+    lead, has_footer = int(filled[rows].any(0).argmax()), False
+    repeats = rows if any(names) else rows[:0]
+    for column, name in zip(grid.columns, names, strict=True):
+        if len(repeats):
+            repeats = repeats[pc.equal(column.take(repeats), name).to_numpy(zero_copy_only=False)]
+    if len(repeats) and head.width > 1:
+        notes.append(f"Left out {counted(len(repeats), 'repeat')} of the header, from row {repeats[0] + 1}.")
+        rows = np.setdiff1d(rows, repeats, assume_unique=True)
+    if head.width < 2 and sum(map(bool, names)) < 2:
+        return rows, has_footer
+    marked = rows[pc.starts_with(grid.columns[0], "#").to_numpy(zero_copy_only=False)[rows]]
+    uneven = marked[grid.lengths[marked] != np.median(grid.lengths)]
+    # "#12" may be an order's number in a row that was cut short.
+    remarks = [
+        row for row in uneven if not like or re.match(r"#+(\s|[^\W\d]{3}|$)", grid.columns[0][row].as_py())
+    ]
+    form = like.form_of(names[lead]) if like else None
+    is_typed = form.kind not in ("text", "verbatim") if form else head.typed[lead]
+    tail = rows[-20:][1:]
+    for row, cells in zip(tail[::-1], grid.cells(tail)[::-1], strict=True):
+        text = next(filter(None, cells))
+        is_short = grid.lengths[row] < head.width
+        if re.match(_TOTAL, text):
+            is_alone = pc.sum(pc.equal(grid.columns[lead], text)).as_py() <= 1
+            has_gaps = filled[row].sum() < (2 if like else head.width)
+            is_remark = is_alone and (is_typed or has_gaps or _adds_up(grid, rows[rows < row], cells, lead))
+        else:
+            is_below_gap = not filled[max(tail[0], row - 4) : row].any(1).all()
+            is_apart = is_below_gap or (is_short and (not like or ":" in text))
+            is_phrase = re.search(r"[ :]", cells[lead])
+            is_prose = re.search(r"[^\W\d]{3}", cells[lead]) and (
+                (is_typed and not like) or (is_phrase and (is_typed or is_apart))
+            )
+            is_sparse = filled[row].sum() <= max(1, min(2, head.width / 2)) and not _has_number(cells)
+            is_remark = is_sparse and (is_prose or re.fullmatch(r"[-=_`]{3,}", text))
+            is_remark = is_remark and not (like and like.knows_any(cells))
+        if not (is_remark or row in remarks):
+            break
+        remarks.append(row)
+        has_footer = True
+    if remarks:
+        text = next(filter(None, grid.cells(np.array([min(remarks)]))[0]))
+        notes.append(
+            f"Left out {counted(len(set(remarks)), 'row')} of remarks or totals, "
+            f"from row {min(remarks) + 1}: {quoted(text)}."
+        )
+    return rows[~np.isin(rows, remarks)], has_footer
+
+
+def _has_number(cells: np.ndarray) -> bool:
+    return any(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells)
+
+
+def _adds_up(grid: Grid, above: np.ndarray, cells: np.ndarray, lead: int) -> bool:
+    """Whether any of these cells is the sum of its column, which tells a total from a customer named Total."""
+    is_total = pc.match_substring_regex(grid.columns[lead].take(above), _TOTAL).to_numpy(zero_copy_only=False)
+    for position in np.flatnonzero(cells != "")[:50]:
+        column = grid.columns[position]
+        written = pa.concat_arrays([column.take(above[~is_total]), pa.array([cells[position]], column.type)])
+        for values in numbers.readings(numbers.without_unit(written, numbers.unit_of(written[:200]))):
+            parts = values[:-1][np.isfinite(values[:-1]) & (values[:-1] != 0)]
+            if len(parts) > 1 and np.isclose(parts.sum(), values[-1], rtol=0.002, atol=0):
+                return True
+    return False
