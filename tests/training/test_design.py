@@ -19,15 +19,18 @@ SMALL = {"epochs": 30, "patience": 0, "hidden": (8,), "learning_rates": [0.03], 
 
 @dataclass(frozen=True)
 class Squares(Layer):
-    """Each input's squared distance from a learnt centre."""
+    """Each input, and its squared distance from a learnt centre."""
 
     parameters = ("centre",)
+
+    def width(self, inputs):
+        return 2 * inputs
 
     def initial(self, inputs, start):
         return {"centre": 0.1 * start.uniform(inputs, 1)}
 
     def forward(self, weights, x, training):
-        return (x - weights["centre"]) ** 2
+        return torch.cat([x, (x - weights["centre"]) ** 2], dim=1)
 
     def source(self, inputs):
         return f"Squares({inputs})"

@@ -44,7 +44,7 @@ def _values(recipe: Recipe) -> object:
         if not kind.__module__.startswith("losswright.")
     ]
     generators = random.getstate(), np.random.get_state()  # noqa: NPY002
-    return _snapshot([vars(recipe), *own_classes], _DEPTH), _snapshot(generators, 3)
+    return _snapshot([vars(recipe), *own_classes], _DEPTH), _snapshot(generators, _DEPTH)
 
 
 def _snapshot(value: object, depth: int) -> object:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from losswright.errors import InputError
 from losswright.estimators.base import Estimator, in_python_terms
-from losswright.estimators.model_selection import is_cross_validating
+from losswright.estimators.model_selection import about_to_be_split
 from losswright.metrics import total_correlation
 from losswright.options import ViewOptions, check
 from losswright.reading import Table
@@ -48,17 +48,12 @@ class DeepCCA(TransformerMixin, Estimator, ViewOptions):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train the towers, with a hold-out that picks the epoch and the learning rate."""
         check(self)
-        if is_list := _is_list_of_views(X):
-            if is_cross_validating():
+        if not (is_list := _is_list_of_views(X)):
+            if y is None and not len(self.views):
                 raise InputError(
-                    f"scikit-learn would split this list into views, not into rows. {_ONE_TABLE}"
+                    "DeepCCA requires y to be passed, but the target y is None. It is the second view."
                 )
-        elif len(self.views) or y is not None:
             X = [self._validated(X, reset=True), *([] if len(self.views) else [y])]
-        else:
-            raise InputError(
-                "DeepCCA requires y to be passed, but the target y is None. It is the second view."
-            )
         tables = {f"view{number}": _table(view) for number, view in enumerate(X, start=1)}
         dataset, _ = prepare_views(tables, () if is_list else self.views, self.n_components, select=False)
         if len(dataset.y) < _FEWEST_ROWS:
@@ -102,6 +97,9 @@ class DeepCCA(TransformerMixin, Estimator, ViewOptions):
         return np.array(target.columns[: target.outputs * (len(self.views) or 1)], dtype=object)  # type: ignore[attr-defined]
 
     def __sklearn_tags__(self) -> Tags:
+        # Model selection reads the tags before it splits, and fails with a list before it calls fit.
+        if _is_list_of_views(X := about_to_be_split()) and len(X) < len(X[0]):
+            raise InputError(f"scikit-learn would split this list into views, not into rows. {_ONE_TABLE}")
         tags = super().__sklearn_tags__()
         tags.target_tags.required = not len(self.views)
         return tags

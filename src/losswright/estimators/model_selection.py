@@ -9,8 +9,9 @@ import numpy as np
 from losswright.errors import InputError
 
 
-def is_cross_validating() -> bool:
-    return bool(_variables("_fit_and_score") or _variables("_fit_and_predict"))
+def about_to_be_split() -> Any:
+    """The ``X`` of a search or a cross-validation that is under way, or None."""
+    return (_variables("fit") or _variables("cross_validate") or _variables("cross_val_predict")).get("X")
 
 
 def order_as_given(order: Sequence[Any]) -> Sequence[Any]:
@@ -37,9 +38,9 @@ def order_as_given(order: Sequence[Any]) -> Sequence[Any]:
 
 
 def _variables(function: str) -> dict[str, Any]:
-    """The local variables of that function of scikit-learn's, if it has called this one."""
+    """The local variables of that function of scikit-learn's model selection, if it has called this one."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if frame.f_code.co_name == function and frame.f_globals["__name__"].startswith("sklearn."):
+        if frame.f_code.co_name == function and frame.f_globals["__name__"].startswith("sklearn.model_selection"):
             return dict(frame.f_locals)
     return {}
