@@ -51,6 +51,15 @@ def test_a_sound_table_raises_no_doubt_and_references_are_paired_and_tested():
     assert linear["test"] > 0.75
 
 
+def test_a_model_that_is_right_on_every_row_of_a_few_folds_is_better_than_a_constant():
+    X = (
+        np.repeat([[-3.0, 3], [-3, -3], [3, 3], [3, -3]], 30, axis=0)
+        + made_up.rows("regression")[0][:, :2] / 4
+    )
+    summary = lw.compare(X, (X[:, 0] * X[:, 1] > 0) * 1, **QUICK).summary
+    assert summary["results"][0]["mean"] == 1 and summary["doubts"] == []
+
+
 def snapshots():
     once = made_up.table(count=60).assign(label=np.random.default_rng(0).choice([*"ab"], 60))
     return pd.concat([once.assign(month=month) for month in pd.date_range("2024", periods=5, freq="MS")])

@@ -71,7 +71,8 @@ def _giveaways(plan: Plan) -> str | None:
 
 
 def _no_better_than_constant(scores: PairedScores, loss: str) -> str | None:
-    if scores.gain(loss, Dummy.name).p < LEVEL:
+    gain = scores.gain(loss, Dummy.name)
+    if gain.p < LEVEL or gain.low > 0:  # a few equal gains, as of a perfect model, pass no test
         return None
     return (
         "The model is not clearly better than a constant guess: "
