@@ -9,6 +9,7 @@ from .estimators.loading import load_model as load_model
 from .estimators.neural import NeuralClassifier as NeuralClassifier
 from .estimators.neural import NeuralOrdinal as NeuralOrdinal
 from .estimators.neural import NeuralRegressor as NeuralRegressor
+from .losses.annotator import AnnotatorLoss as AnnotatorLoss
 from .losses.classification_based import CB1Loss as CB1Loss
 from .losses.classification_based import CB2Loss as CB2Loss
 from .losses.classification_based import CB3Loss as CB3Loss

@@ -1,5 +1,6 @@
 """The losses as pure functions: they run under ``torch.compile``, ``torch.vmap`` and CUDA graphs."""
 
+from losswright.losses.annotator import annotator_loss, annotator_matrices
 from losswright.losses.classification_based import cb1_loss, cb2_loss, cb3_loss, label_confidence
 from losswright.losses.corn import corn_loss, corn_probabilities
 from losswright.losses.covariance import covariance_loss
@@ -31,6 +32,8 @@ __all__ = [
     "Bins",
     "LAPState",
     "PlasticityState",
+    "annotator_loss",
+    "annotator_matrices",
     "cb1_loss",
     "cb2_loss",
     "cb3_loss",
