@@ -13,7 +13,7 @@ def test_a_plain_loop_learns_the_truth_and_who_swaps_classes(seed):
     target = torch.where(sources == 2, torch.tensor([1, 0, 2])[truth], truth)
     network, criterion = nn.Linear(3, 3), AnnotatorLoss(3, 3)
     optimizer = torch.optim.Adam([*network.parameters(), *criterion.parameters()], 0.02)
-    for _ in range(150):
+    for _ in range(300):
         optimizer.zero_grad()
         criterion(network(x), target, sources).backward()
         optimizer.step()

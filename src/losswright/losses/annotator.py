@@ -70,7 +70,7 @@ def annotator_matrices(skill: Tensor, confusion: Tensor, accuracy: float = 0.95)
     or the matrices would fit an untrained network's guesses before the network had fitted the labels.
     """
     classes, confusion = confusion.shape[-1], at_least_float32(confusion)
-    lead = math.log(accuracy / (1 - accuracy) * (classes - 1)) * at_least_float32(skill).exp()
+    lead = math.log(accuracy / (1 - accuracy) * (classes - 1)) + at_least_float32(skill)
     identity = torch.eye(classes, dtype=confusion.dtype, device=confusion.device)
     return confusion + lead[:, None, None] * identity
 

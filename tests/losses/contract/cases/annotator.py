@@ -21,7 +21,7 @@ def oracle(input, target, sources):
     losses = []
     for logits, label, source in zip(input, target, sources, strict=True):
         odds = CONFUSION[source].double().exp()
-        odds[range(CLASSES), range(CLASSES)] *= (0.95 / (0.05 / 3)) ** SKILL[source].double().exp()
+        odds[range(CLASSES), range(CLASSES)] *= 0.95 / (0.05 / 3) * SKILL[source].double().exp()
         matrix = odds / odds.sum(1, keepdim=True)
         losses.append(-(logits.softmax(0) @ matrix)[label].log() - 0.05 * matrix.diag().log().mean())
     return torch.stack(losses)
