@@ -10,7 +10,7 @@ from losswright.engine import Member, Schedule, Tensors, stack_size
 from losswright.engine.machine import without_denormals
 from losswright.engine.stack import Stack
 from losswright.networks import MLP, Dense
-from losswright.options import TASKS, TrainingOptions
+from losswright.options import TASKS
 from losswright.recipes import Problem, choose_recipes
 from losswright.tables.targets import KINDS
 
@@ -20,11 +20,11 @@ LEVELS = {"classification": (0.0, 1.0, 2.0), "ordinal": tuple(map(float, range(8
 
 def stack_of(recipe, task):
     """As many members as a study would stack."""
-    options, levels = TrainingOptions(), LEVELS[task]
+    levels = LEVELS[task]
     problem = Problem(KINDS[task]("y", labels=levels, values=levels), ROWS, (False,) * SOURCES, 100, STEPS)
     target = torch.randint(len(levels), (ROWS,)) if levels else torch.randn(ROWS)
     columns = {"target": target, "rows": torch.arange(ROWS), "sources": torch.arange(ROWS) % SOURCES}
-    network = MLP(INPUTS, tuple(Dense(units, "relu") for units in options.hidden), recipe.width(problem))
+    network = MLP(INPUTS, (Dense(128, "relu"),), recipe.width(problem))
     setting = dict(recipe.settings[0])
     decay = setting.pop("weight_decay", 0)
     state = recipe.start(problem, target) | {name: torch.tensor(value) for name, value in setting.items()}

@@ -20,34 +20,56 @@ _OTHER_FLAGS = {"views": "--view", "n_components": "--components"}
 
 
 def option(
-    default: Any, help: str, *, least: float | None = None, choices: Sequence[str] = (), once: bool = False
+    default: Any,
+    help: str,
+    *,
+    least: float | None = None,
+    below: float = math.inf,
+    choices: Sequence[str] = (),
+    once: bool = False,
 ) -> Any:
     """A dataclass field with its help text and the values that :func:`check` allows.
 
     The command refuses a second flag for an option that is ``once``, where it would otherwise replace the first.
     """
-    return field(default=default, metadata={"help": help, "least": least, "choices": choices, "once": once})
+    return field(
+        default=default,
+        metadata={"help": help, "least": least, "below": below, "choices": choices, "once": once},
+    )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TrainingOptions:
-    """How each network is built and trained."""
+    """How each network is built and trained. The architecture settles the options that are left as None."""
 
-    network: str = option("mlp", "The architecture.")
-    hidden: Sequence[int] = option((128,), "Units in each hidden layer.", least=1)
-    activation: str = option("relu", "The hidden units' function.", choices=("relu", "sigmoid"))
+    network: str | None = option(None, "The architecture. By default, the one that suits the data.")
+    hidden: Sequence[int] | None = option(None, "Units in each hidden layer.", least=1)
+    activation: str | None = option(None, "The hidden units' function.", choices=("relu", "sigmoid", "silu"))
+    dropout: float | None = option(None, "The share of hidden units left out of each step.", least=0, below=1)
     batch_size: int | None = option(
-        None, "Rows a step. By default 32, more on large tables, and 256 for Deep CCA.", least=1
+        None, "Rows a step. By default more on larger tables, and 256 for Deep CCA.", least=1
     )
-    epochs: int = option(200, "The most passes over the training rows.", least=1)
+    epochs: int | None = option(None, "The most passes over the training rows.", least=1)
     patience: int | None = option(
         20, "Stop after this many epochs without a better hold-out score; 0 trains every epoch.", least=0
     )
-    learning_rates: Sequence[float] = option(
-        (0.003, 0.01, 0.03), "One candidate for each rate; a hold-out picks among them.", least=1e-12
+    learning_rates: Sequence[float] | None = option(
+        None, "One candidate for each rate; a hold-out picks among them.", least=1e-12
+    )
+    schedule: str | None = option(
+        None,
+        "How the rate changes. With cosine, it rises briefly and then falls to 0 at the last epoch.",
+        choices=("constant", "cosine"),
+    )
+    weight_decay: float | None = option(None, "The optimiser's weight decay, for every loss.", least=0)
+    averaging: float | None = option(
+        None, "Predict with a moving average of the weights over about this many epochs; 0 does not.", least=0
     )
     optimizer: str = option("adamw", "The optimiser.", choices=("adamw", "sgd"))
     momentum: float = option(0.9, "The momentum of sgd.", least=0)
+    beta2: float | None = option(
+        None, "How slowly adamw forgets the size of past gradients.", least=0, below=1
+    )
     seed: int = option(0, "Seeds the splits, the initial weights and the batches.", least=0)
     device: str = option("cpu", "Where to train: cpu, cuda or cuda:N.")
 
@@ -137,9 +159,14 @@ def flag(name: str) -> str:
     return _OTHER_FLAGS.get(name, "--" + name.replace("_", "-"))
 
 
+def is_list(spec: Field[Any]) -> bool:
+    """Whether the option takes several values."""
+    return isinstance(spec.default, tuple) or spec.name in COMMA_LISTS
+
+
 def comma_list(spec: Field[Any], text: str) -> tuple[Any, ...]:
     """``a,b`` as the items of one of ``COMMA_LISTS``."""
-    (item,) = get_args(spec.type)
+    (item,) = get_args(get_args(spec.type)[0] if spec.default is None else spec.type)
     try:
         return tuple(item(part.strip()) for part in text.split(","))
     except ValueError as error:
@@ -160,9 +187,10 @@ def check(options: Any) -> None:
         if least is None:
             continue
         kind, noun = (Integral, "whole number") if "int" in str(spec.type) else (Real, "number")
-        several = "Sequence" in str(spec.type)
+        several, below = is_list(spec), spec.metadata["below"]
         items = list(value) if several and hasattr(value, "__iter__") else [] if several else [value]
-        if not items or not all(isinstance(item, kind) and least <= item < math.inf for item in items):
+        if not items or not all(isinstance(item, kind) and least <= item < below for item in items):
             wanted = f"one or more {noun}s" if several else f"a {noun}"
             bound = "above 0" if 0 < least < 1 else f"of {least} or more"
+            bound += f", and below {below}" * (below < math.inf)
             raise InputError(f"{flag(spec.name)} must be {wanted} {bound}; got {value!r}.")

@@ -210,7 +210,7 @@ def test_so_does_a_backbone_with_batch_norm_dropout_and_a_frozen_layer():
             nn.Linear(5, 8).requires_grad_(False), nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Dropout(0.3)
         )
 
-    table, schedule = data("classification"), replace(SCHEDULE, momentum=0.5)
+    table, schedule = data("classification"), replace(SCHEDULE, momentum=0.5, seed=4)
     member, before = Member(np.arange(60), np.arange(60, 70), 3, 4, 0.05), torch.get_rng_state()
     trained = train(
         Backbone((5,), False, 4, make),

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from losswright.errors import InputError
-from losswright.options import COMMA_LISTS, INCIDENTAL, check, comma_list, flag
+from losswright.options import COMMA_LISTS, INCIDENTAL, check, comma_list, flag, is_list
 from losswright.reading_options import ReadOptions
 from losswright.tables.inputs import is_path
 
@@ -45,9 +45,7 @@ def sort_options(given: Mapping[str, Any], *kinds: type) -> list[Any]:
         if name not in specs:
             nearest = "".join(f" Did you mean {other}?" for other in get_close_matches(name, specs, 1))
             raise InputError(f"There is no option {name}.{nearest}")
-        values[name] = (
-            _items(specs[name], value) if isinstance(specs[name].default, tuple) else _native(value)
-        )
+        values[name] = _items(specs[name], value) if is_list(specs[name]) else _native(value)
     objects = [kind(**{s.name: values[s.name] for s in fields(kind) if s.name in values}) for kind in kinds]
     for options in objects:
         check(options)
@@ -92,9 +90,9 @@ def _is_plain(value: Any) -> bool:
     )
 
 
-def _items(spec: Field[Any], value: Any) -> tuple[Any, ...]:
+def _items(spec: Field[Any], value: Any) -> tuple[Any, ...] | None:
     if value is None:
-        return ()
+        return None if spec.default is None else ()
     if isinstance(value, str) and spec.name in COMMA_LISTS:
         return comma_list(spec, value)
     several = hasattr(value, "__iter__") and not isinstance(value, str)

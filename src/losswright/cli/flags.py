@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from losswright.errors import InputError
-from losswright.options import COMMA_LISTS, comma_list, flag
+from losswright.options import COMMA_LISTS, comma_list, flag, is_list
 
 Command = Callable[..., None]
 
@@ -38,7 +38,7 @@ def _most_specific_first(kind: type) -> Iterable[Field[Any]]:
 def _parameter(spec: Field[Any]) -> inspect.Parameter:
     kind, default, text, metavar = spec.type, spec.default, spec.metadata["help"], None
     if spec.name in COMMA_LISTS:
-        kind, default, metavar = str | None, ",".join(map(str, default)) or None, "A,B"  # type: ignore[arg-type]
+        kind, default, metavar = str | None, ",".join(map(str, default or ())) or None, "A,B"  # type: ignore[arg-type]
     elif isinstance(default, tuple):
         kind, default, text = list[str] | None, None, f"{text} May be repeated."
     elif spec.metadata.get("once"):
@@ -60,7 +60,7 @@ def _parse(spec: Field[Any], value: Any) -> Any:
                 f"{flag(spec.name)} was given {len(value)} times, and takes one value. Choose one."
             )
         return value[0] if value else None
-    if not isinstance(spec.default, tuple):
+    if (value is None and spec.default is None) or not is_list(spec):
         return value
     if spec.name not in COMMA_LISTS or value is None:
         return tuple(value or ())

@@ -57,13 +57,13 @@ def train(
     device = data.inputs.device
     cards = [device] if device.type == "cuda" else []
     with _ONE_AT_A_TIME, one_thread(), without_denormals(), torch.no_grad(), torch.random.fork_rng(cards):
-        torch.manual_seed(members[0].order_seed)  # for dropout
+        torch.manual_seed(schedule.seed)
         stack = Stack(network, recipe, data, members, schedule)
         best = _BestEpochs(stack)
         cut_short, wasted = False, 0.0
         for epoch in range(1, schedule.epochs + 1):
             cut_short = not stack.run_epoch()
-            outputs = infer(network, stack.weights, data.inputs, stack.validation)
+            outputs = infer(network, stack.averaged, data.inputs, stack.validation)
             merit, history, calibration = validate(outputs, stack.validation, stack.mask, stack.state)
             stack.state |= calibration
             running = best.add(epoch, stack, merit, history)
@@ -103,7 +103,7 @@ class _BestEpochs:
         improved, improved_places = ids[better], places[better]
         if len(improved):
             self.merit[improved], self.best_epoch[improved] = merit[better], epoch
-            for best, now in (self.weights, stack.weights), (self.state, stack.state):
+            for best, now in (self.weights, stack.averaged), (self.state, stack.state):
                 for name, tensor in now.items():
                     best[name].index_copy_(0, improved, tensor.index_select(0, improved_places))
 

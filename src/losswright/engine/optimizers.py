@@ -13,7 +13,7 @@ from torch import Tensor
 from losswright.losses._torch_private import fused_adamw
 from losswright.networks import Weights
 
-_UNIT_ADAMW: dict[str, Any] = {"lr": 1.0, "weight_decay": 1.0, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+_UNIT_ADAMW: dict[str, Any] = {"lr": 1.0, "weight_decay": 1.0, "beta1": 0.9, "eps": 1e-8}
 _UNIT_ADAMW |= {"amsgrad": False, "maximize": False}
 
 
@@ -27,7 +27,8 @@ class Optimizer:
         self.steps, self._decaying = like.new_zeros(()), any(decays)
         self._adopt(weights, like.new_tensor(rates), like.new_tensor(decays))
 
-    def step(self) -> None:
+    def step(self, share: float = 1.0) -> None:
+        """Move at that share of each member's rate."""
         raise NotImplementedError
 
     def keep(self, members: Tensor) -> None:
@@ -62,26 +63,34 @@ class SGD(Optimizer):
         super().__init__(weights, rates, decays)
         self.momentum = momentum
 
-    def step(self) -> None:
+    def step(self, share: float = 1.0) -> None:
         if self._decaying:
             for weight, gradient, _, _, decay in self._tensors:
                 gradient.addcmul_(weight, decay)
         torch.add(self._gradient, self._buffers[0], alpha=self.momentum, out=self._buffers[0])
         for weight, _, velocity, rate, _ in self._tensors:
-            weight.addcmul_(velocity, rate, value=-1)
+            weight.addcmul_(velocity, rate, value=-share)
 
 
 class AdamW(Optimizer):
-    """``torch.optim.AdamW`` with its default betas and epsilon."""
+    """``torch.optim.AdamW`` with its default first beta and epsilon."""
 
     buffers = 3
 
-    def step(self) -> None:
+    def __init__(
+        self, weights: Weights, rates: Sequence[float], decays: Sequence[float], beta2: float
+    ) -> None:
+        super().__init__(weights, rates, decays)
+        self.beta2 = beta2
+
+    def step(self, share: float = 1.0) -> None:
         move, mean, square = self._buffers
         self.steps += 1
         # At a rate and a decay of 1, torch's fused kernel replaces its "weights" by their move at that rate.
-        fused_adamw([move], [self._gradient], [mean], [square], [], [self.steps], **_UNIT_ADAMW)
+        fused_adamw(
+            [move], [self._gradient], [mean], [square], [], [self.steps], beta2=self.beta2, **_UNIT_ADAMW
+        )
         for weight, _, move, rate, decay in self._tensors:
             if self._decaying:
-                weight.mul_(1 - rate * decay)
-            weight.addcmul_(move, rate)
+                weight.mul_(1 - share * rate * decay)
+            weight.addcmul_(move, rate, value=share)

@@ -14,7 +14,8 @@ from losswright.engine.batches import Batches
 from losswright.engine.gradients import LossGradients, loss_gradients
 from losswright.engine.machine import keep_freed_memory
 from losswright.engine.optimizers import SGD, AdamW
-from losswright.networks import Ends, Network, padded, take
+from losswright.engine.rates import cosine
+from losswright.networks import Ends, Network, Weights, padded, take
 from losswright.recipes import Problem, Recipe, State
 
 _OF_RECIPE = "recipe."
@@ -51,6 +52,15 @@ class Schedule:
     patience: int | None = None
     momentum: float | None = None  # of SGD; None is AdamW
     deadline: float = math.inf  # as time.time()
+    beta2: float = 0.999  # of AdamW
+    cosine: bool = False  # whether the rates follow ``rates.cosine``
+    averaging: float = 0.0  # the epochs that a moving average of the weights spans
+    seed: int = 0  # of dropout
+
+    @property
+    def newest_share(self) -> float:
+        """The weight of the latest step in the moving average."""
+        return 1 / max(1, self.averaging * self.steps)
 
 
 class Stack:
@@ -66,6 +76,7 @@ class Stack:
         seeds = [member.weights_seed for member in members]
         trained, others = network.initial(seeds, lambda place: data.inputs[members[place].train])
         trained = {name: weight.to(device) for name, weight in trained.items()}
+        self._averages = {name: weight.clone() for name, weight in trained.items() if schedule.averaging}
         self.weights = trained | {name: weight.to(device) for name, weight in others.items()}
         self.state = {
             name: torch.stack([torch.as_tensor(member.state[name]).detach() for member in members]).to(device)
@@ -80,7 +91,7 @@ class Stack:
             [member.weight_decay for member in members],
         )
         self.optimizer = (
-            AdamW(trained, rates, decays)
+            AdamW(trained, rates, decays, schedule.beta2)
             if schedule.momentum is None
             else SGD(trained, rates, decays, schedule.momentum)
         )
@@ -88,6 +99,12 @@ class Stack:
         self.batches = Batches(rows, seeds, schedule.steps, schedule.batch_size, device)
         self.validation, self.mask = padded([member.validation for member in members], device)
         self._gradients: LossGradients | None = None
+        self._steps_taken = 0
+
+    @property
+    def averaged(self) -> Weights:
+        """The weights to predict with."""
+        return self.weights | self._averages
 
     def run_epoch(self) -> bool:
         """Take an epoch's steps. False if the deadline came first."""
@@ -109,6 +126,7 @@ class Stack:
             for prefix, tensors in (("", self.weights), (_OF_RECIPE, self.state))
         )
         self.ids, self.validation, self.mask = self.ids[members], self.validation[members], self.mask[members]
+        self._averages = {name: average[members] for name, average in self._averages.items()}
         self._gradients = None
 
     def _step(self, inputs: Tensor, columns: Sequence[Tensor]) -> None:
@@ -122,4 +140,8 @@ class Stack:
         backward(Ends(*of_ends), self.optimizer.gradients)  # type: ignore[arg-type]
         for name, gradient in zip(self._parameters, of_parameters, strict=True):
             self.optimizer.gradients[_OF_RECIPE + name][:] = 0 if gradient is None else gradient
-        self.optimizer.step()
+        schedule, step = self.schedule, self._steps_taken
+        self.optimizer.step(cosine(step, schedule.epochs * schedule.steps) if schedule.cosine else 1.0)
+        for name, average in self._averages.items():
+            average.lerp_(self.weights[name], schedule.newest_share if step else 1.0)
+        self._steps_taken += 1

@@ -1,6 +1,7 @@
 """Architectures whose weights carry a leading member axis, so that one product serves a whole stack."""
 
 from collections.abc import Callable
+from dataclasses import fields
 
 from torch import nn
 
@@ -8,7 +9,7 @@ from losswright.errors import InputError
 from losswright.networks.backbone import Backbone
 from losswright.networks.base import Cost, Ends, Network, Weights
 from losswright.networks.inference import infer, padded, take
-from losswright.networks.layers import Dense, Layer
+from losswright.networks.layers import Dense, Dropout, Layer
 from losswright.networks.mlp import MLP
 from losswright.networks.sequential import Sequential
 from losswright.networks.towers import Identity, Towers
@@ -20,6 +21,7 @@ __all__ = [
     "Backbone",
     "Cost",
     "Dense",
+    "Dropout",
     "Ends",
     "Identity",
     "Layer",
@@ -30,20 +32,40 @@ __all__ = [
     "build_network",
     "infer",
     "padded",
+    "settled",
     "take",
 ]
 
+# The default is the first that suits the inputs.
 ARCHITECTURES: dict[str, type[Sequential]] = {"mlp": MLP}
+
+
+def settled(
+    options: TrainingOptions, inputs: Inputs, rows: int, backbone: Callable[[], nn.Module] | None = None
+) -> TrainingOptions:
+    """The training options alone, with the architecture and its defaults in place of what was left open."""
+    given = {spec.name: getattr(options, spec.name) for spec in fields(TrainingOptions)}
+    if backbone is None and options.network is None:
+        given["network"] = next(name for name, kind in ARCHITECTURES.items() if kind.suits(inputs))
+    defaults = (_architecture(given["network"]) if backbone is None else Backbone).defaults(inputs, rows)
+    given |= {name: value for name, value in defaults.items() if given[name] is None}
+    given["hidden"] = tuple(map(int, given["hidden"]))
+    given["learning_rates"] = tuple(map(float, given["learning_rates"]))
+    return TrainingOptions(**given)
 
 
 def build_network(
     options: TrainingOptions, inputs: Inputs, outputs: int, backbone: Callable[[], nn.Module] | None = None
 ) -> Network:
-    """The network that the options ask for. With several views, each gets one, with that many outputs."""
+    """The network that settled options ask for. With several views, each gets one, with that many outputs."""
     if backbone is not None:
         return Backbone(inputs.shape, inputs.integers, outputs, backbone)
-    kind = ARCHITECTURES.get(options.network, options.network)
-    if not (isinstance(kind, type) and issubclass(kind, Sequential)):
-        raise InputError(f"--network must be one of {', '.join(ARCHITECTURES)}; got {options.network!r}.")
-    towers = tuple(kind.of(options, view, outputs) for view in inputs.views)
+    towers = tuple(_architecture(options.network).of(options, view, outputs) for view in inputs.views)
     return towers[0] if len(towers) == 1 else Towers(towers)
+
+
+def _architecture(network: str | None) -> type[Sequential]:
+    kind = ARCHITECTURES.get(network or "", network)
+    if not (isinstance(kind, type) and issubclass(kind, Sequential)):
+        raise InputError(f"--network must be one of {', '.join(ARCHITECTURES)}; got {network!r}.")
+    return kind

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from losswright.described import Described
 from losswright.errors import InputError
+from losswright.tables.inputs import Inputs
 
 _MOST_WEIGHTS = 100_000_000
 
@@ -43,6 +44,26 @@ class Cost(NamedTuple):
 @dataclass(frozen=True)
 class Network(Described):
     """An architecture, as plain data. It holds no weights, so one object serves any number of stacks."""
+
+    @classmethod
+    def suits(cls, inputs: Inputs) -> bool:
+        """Whether it may be the default for these inputs."""
+        return True
+
+    @classmethod
+    def defaults(cls, inputs: Inputs, rows: int) -> dict[str, Any]:
+        """The training options that the user leaves open, for so many training rows."""
+        return {
+            "hidden": (128,),
+            "activation": "relu",
+            "dropout": 0.0,
+            "epochs": 200,
+            "learning_rates": (0.003, 0.01, 0.03),
+            "schedule": "constant",
+            "weight_decay": 0.0,
+            "averaging": 0.0,
+            "beta2": 0.999,
+        }
 
     @property
     def cost(self) -> Cost:

@@ -1,4 +1,4 @@
-"""Layers one after another, on autograd."""
+"""Layers one after another."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +8,8 @@ from typing import Self
 
 from torch import Tensor
 
-from losswright.networks.base import (
-    Backward,
-    Cost,
-    Ends,
-    Network,
-    TrainingInputs,
-    Weights,
-    by_autograd,
-    under,
-)
-from losswright.networks.layers import Dense, Layer, Start
+from losswright.networks.base import Backward, Cost, Ends, Network, TrainingInputs, Weights, under
+from losswright.networks.layers import Dense, Dropout, Layer, Start
 from losswright.options import TrainingOptions
 from losswright.tables.inputs import Inputs
 
@@ -58,14 +49,26 @@ class Sequential(Network):
         return {name: weights.pop(name) for name in self._trained}, weights
 
     def forward(self, weights: Weights, inputs: Tensor, training: bool) -> tuple[Ends, Backward]:
-        def run(weights: Weights) -> tuple[Tensor, Tensor, Tensor]:
-            x = inputs.mT
-            for number, (layer, _) in enumerate(self.layers):
-                features, own = x, under(f"{number}.", weights)
+        x, backwards = inputs.mT, []
+        for number, (layer, _) in enumerate(self.layers):
+            features, own = x, under(f"{number}.", weights)
+            if training and number >= self._first_trained:
+                x, backward = layer.traced(own, x, needs_gradient=number > self._first_trained)
+                backwards.append((f"{number}.", backward))
+            else:
                 x = layer.forward(own, x, training)
-            return x.mT, features.mT, own["weight"].mT
 
-        return by_autograd(run, weights, self._trained, training)
+        def whole_backward(ends: Ends, gradients: Weights) -> None:
+            *hidden, (last, last_backward) = backwards
+            delta = last_backward(ends.outputs.mT.contiguous(), under(last, gradients))
+            if ends.weight is not None:
+                gradients[f"{last}weight"] += ends.weight.mT
+            if ends.features is not None and hidden:
+                delta += ends.features.mT
+            for prefix, backward in reversed(hidden):
+                delta = backward(delta, under(prefix, gradients))
+
+        return Ends(x.mT, features.mT, own["weight"].mT), whole_backward
 
     def source(self, outputs: str) -> str:
         widths = ["x.shape[1]", *(str(width) for _, width in self.layers[1:])]
@@ -77,3 +80,13 @@ class Sequential(Network):
         return [
             f"{number}.{name}" for number, (layer, _) in enumerate(self.layers) for name in layer.parameters
         ]
+
+    @cached_property
+    def _first_trained(self) -> int:
+        return next(number for number, (layer, _) in enumerate(self.layers) if layer.parameters)
+
+
+def dense_layers(options: TrainingOptions) -> list[Layer]:
+    """The hidden layers that the options ask for, each with its dropout."""
+    dropout = [Dropout(options.dropout)] if options.dropout else []
+    return [layer for units in options.hidden or () for layer in (Dense(units, options.activation), *dropout)]

@@ -141,7 +141,7 @@ class Recipe:
         """One candidate a learning rate. Settings take turns, so that no loss gets more tries than another."""
         return [
             {"learning_rate": float(rate), **self.settings[number % len(self.settings)]}
-            for number, rate in enumerate(options.learning_rates)
+            for number, rate in enumerate(options.learning_rates or ())
         ]
 
     def width(self, problem: Problem) -> int:

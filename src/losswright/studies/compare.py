@@ -56,7 +56,7 @@ def conduct(
     more = robustness.network_count(plan) if options.robustness else 0
     progress.note(
         f"Training {counted(networks, 'network')}: {len(plan.recipes)} losses x {len(plan.splits.splits)} splits "
-        f"x {len(options.learning_rates)} candidates"
+        f"x {len(plan.options.learning_rates or ())} candidates"
         + f", then {more:,} more for robustness" * bool(more)
         + "."
     )

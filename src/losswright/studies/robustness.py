@@ -87,7 +87,7 @@ def robustness_jobs(fits: Fits, recipe: Recipe) -> list[Job]:
     plan, folds, jobs = fits.plan, _fold_count(fits.plan, fits.kept), list[Job]()
 
     def hidden(run: Run) -> Sequence[int]:
-        usual = plan.options.hidden
+        usual = plan.options.hidden or ()
         return (int(run.level or 0),) * len(usual) if run.varied == "hidden-units" else usual
 
     for units, runs in groupby(_runs(plan), hidden):
@@ -150,7 +150,7 @@ def _measure(fits: Fits, recipe: Recipe, fitted: list[Fitted]) -> Iterator[Measu
 
 
 def _runs(plan: Plan) -> list[Run]:
-    rates = plan.options.learning_rates
+    rates = plan.options.learning_rates or ()
     levels = {
         "learning-rate": [float(f"{rate:.2g}") for rate in np.geomspace(min(rates) / 3, max(rates) * 3, 5)],
         "label-noise": _LABEL_NOISE,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -11,7 +11,7 @@ from uuid import uuid4
 from torch import nn
 
 from losswright.engine import find_device, stack_size, step_seconds
-from losswright.networks import Network, build_network
+from losswright.networks import Network, build_network, settled
 from losswright.options import INCIDENTAL, RunOptions, TrainingOptions
 from losswright.progress import Progress
 from losswright.recipes import Problem, Recipe
@@ -50,12 +50,9 @@ class Plan:
         backbone: Callable[[], nn.Module] | None = None,
     ) -> "Plan":
         find_device(options.device)
-        target, batch_size = dataset.target.sized(
-            [len(split.train) for split in splits.splits], options.batch_size
-        )
-        own = TrainingOptions(**{spec.name: getattr(options, spec.name) for spec in fields(TrainingOptions)})
-        own.batch_size, own.hidden = batch_size, tuple(map(int, own.hidden))
-        own.learning_rates = tuple(map(float, own.learning_rates))
+        rows = [len(split.train) for split in splits.splits]
+        own = settled(options, dataset.inputs, max(rows), backbone)
+        target, own.batch_size = dataset.target.sized(rows, own.batch_size)
         plan = Plan(replace(dataset, target=target), splits, own, recipes, references, backbone)
         plan.network(recipes[0]).check()
         return plan
@@ -66,7 +63,7 @@ class Plan:
             max(len(split.train) for split in self.splits.splits) / (self.options.batch_size or 1)
         )
         return Problem(
-            self.dataset.target, len(self.dataset.y), self.dataset.trusted, self.options.epochs, steps
+            self.dataset.target, len(self.dataset.y), self.dataset.trusted, self.options.epochs or 1, steps
         )
 
     @property
@@ -88,7 +85,11 @@ class Plan:
 
     def identity(self, options: Any) -> str:
         """The same for two studies only if they give the same results."""
-        if self.backbone or not isinstance(options.network, str) or not all(r.identity for r in self.recipes):
+        if (
+            self.backbone
+            or not isinstance(self.options.network, str)
+            or not all(r.identity for r in self.recipes)
+        ):
             return uuid4().hex  # the user's own code may have changed in ways that no hash can see
         # Arrays among the options are in the data set, and their repr would be cut short.
         apart = (*INCIDENTAL, "losses", "test", "time")
@@ -134,7 +135,8 @@ class Plan:
         setup, options = Setup(recipe, self.network(recipe), self.problem, self.options), self.options
         candidates, batch_size = len(trials[0].candidates), options.batch_size or 1
         size = stack_size(setup.network, batch_size, options.device) // candidates
-        steps = setup.problem.steps * min(options.epochs, 3 * (options.patience or options.epochs))
+        epochs = setup.problem.epochs
+        steps = setup.problem.steps * min(epochs, 3 * (options.patience or epochs))
         each = min(step_seconds(setup.network, batch_size), 0.01) * candidates
         return [
             Job(

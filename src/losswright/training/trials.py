@@ -61,6 +61,21 @@ class Setup(NamedTuple):
     problem: Problem
     options: TrainingOptions
 
+    def schedule(self, deadline: float = math.inf) -> Schedule:
+        options = self.options
+        return Schedule(
+            self.problem.epochs,
+            self.problem.steps,
+            options.batch_size or 1,
+            options.patience,
+            options.momentum if options.optimizer == "sgd" else None,
+            deadline,
+            options.beta2 or 0.0,
+            options.schedule == "cosine",
+            options.averaging or 0.0,
+            options.seed,
+        )
+
 
 def seeds(*identity: int) -> tuple[int, int]:
     """The seeds of a member's weights and batches. No loss is part of them, so comparisons are paired."""
@@ -72,14 +87,12 @@ def fit_trials(
     dataset: Dataset, setup: Setup, trials: Sequence[Trial], deadline: float = math.inf
 ) -> Outcome:
     """Train the trials' candidates, keep each trial's best, calibrate it and predict the test rows."""
-    (recipe, network, problem, options), target = setup, dataset.target
-    momentum = options.momentum if options.optimizer == "sgd" else None
-    schedule = Schedule(
-        options.epochs, problem.steps, options.batch_size or 1, options.patience, momentum, deadline
-    )
+    recipe, network, target = setup.recipe, setup.network, dataset.target
     with one_thread(), torch.no_grad():
         copies = _ScaledCopies(dataset, setup, trials)
-        trained = train(network, recipe, copies.validate, copies.tensors, copies.members, schedule)
+        trained = train(
+            network, recipe, copies.validate, copies.tensors, copies.members, setup.schedule(deadline)
+        )
         best, reports = _best_candidates(trained, trials)
         weights, state = (
             {name: t[best] for name, t in part.items()} for part in (trained.weights, trained.state)
@@ -165,7 +178,7 @@ class _ScaledCopies:
         self.recipe, self.target, self.size = setup.recipe, dataset.target, len(dataset.y)
         self.device, self.members = torch.device(setup.options.device), list[Member]()
         self.scalers = [dataset.inputs.scaler(dataset.features, trial.split.train) for trial in trials]
-        copies = [self._copy(number, trial, dataset, setup.problem) for number, trial in enumerate(trials)]
+        copies = [self._copy(number, trial, dataset, setup) for number, trial in enumerate(trials)]
         joined = {
             name: torch.from_numpy(np.concatenate([copy[name] for copy in copies])).to(self.device)
             for name in copies[0]
@@ -189,19 +202,19 @@ class _ScaledCopies:
             history["watched"] = torch.vmap(self.recipe.watch)(state)  # type: ignore[assignment]
         return Validation(target.merit(scored, history["score"]), history, calibration)
 
-    def _copy(self, number: int, trial: Trial, dataset: Dataset, problem: Problem) -> dict[str, np.ndarray]:
+    def _copy(self, number: int, trial: Trial, dataset: Dataset, setup: Setup) -> dict[str, np.ndarray]:
         """One trial's arrays. Its candidates join the members."""
         (train, holdout, _), target, scaler = trial.split, self.target, self.scalers[number]
         y = target.clipped(dataset.y if trial.y is None else trial.y, train)
         state = target.start(y[train])
         labels = target.for_training(y, state)
-        state = self.recipe.start(problem, torch.from_numpy(labels[train])) | state
+        state = self.recipe.start(setup.problem, torch.from_numpy(labels[train])) | state
         validation, start = target.validation_rows(train, holdout, trial.order_seed), number * self.size
         member = partial(Member, train + start, validation + start, trial.weights_seed, trial.order_seed)
         for candidate in map(dict, trial.candidates):
             rate, decay = candidate.pop("learning_rate"), candidate.pop("weight_decay", 0.0)
             setting = {name: torch.tensor(float(value)) for name, value in candidate.items()}
-            self.members.append(member(rate, decay, state | setting))
+            self.members.append(member(rate, decay + (setup.options.weight_decay or 0.0), state | setting))
 
         if self.recipe.soft_targets and dataset.soft_targets is not None and trial.y is None:
             labels = dataset.soft_targets.astype(np.float32)

@@ -2,5 +2,6 @@
 
 from losswright.networks.layers.base import Layer, Start
 from losswright.networks.layers.dense import Dense
+from losswright.networks.layers.dropout import Dropout
 
-__all__ = ["Dense", "Layer", "Start"]
+__all__ = ["Dense", "Dropout", "Layer", "Start"]

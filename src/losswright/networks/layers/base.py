@@ -1,6 +1,6 @@
 """What a layer is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,6 +10,10 @@ from torch import Tensor
 
 from losswright.described import Described
 from losswright.networks.base import Cost, TrainingInputs, Weights
+
+# From the gradient of a layer's outputs, which it may overwrite, it fills in those of the layer's parameters
+# and returns that of its inputs.
+LayerBackward = Callable[[Tensor, Weights], Tensor]
 
 
 class Start:
@@ -45,6 +49,27 @@ class Layer(Described):
 
     def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         raise NotImplementedError
+
+    def traced(
+        self, weights: Weights, x: Tensor, needs_gradient: bool = True
+    ) -> tuple[Tensor, LayerBackward]:
+        """A training pass and its backward pass, whose result is unused unless ``x`` needs a gradient.
+
+        Autograd works it out here. Written out in a subclass, it takes down to half as long.
+        """
+        leaves = {name: weights[name].detach().requires_grad_() for name in self.parameters}
+        with torch.enable_grad():
+            x = x.detach().requires_grad_(needs_gradient)
+            outputs = self.forward(weights | leaves, x, training=True)
+
+        def backward(delta: Tensor, gradients: Weights) -> Tensor:
+            wanted = [*leaves.values(), *[x] * needs_gradient]
+            found = torch.autograd.grad(outputs, wanted, delta, materialize_grads=True)
+            for name, gradient in zip(leaves, found, strict=False):
+                gradients[name].copy_(gradient)
+            return found[-1].contiguous()
+
+        return outputs.detach(), backward
 
     def source(self, inputs: str) -> str:
         """The layer as plain PyTorch modules, given an expression for the number of its inputs."""
