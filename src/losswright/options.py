@@ -4,6 +4,7 @@
 """
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
@@ -16,6 +17,8 @@ TASKS = ("classification", "ordinal", "regression")
 COMMA_LISTS = ("hidden", "learning_rates", "order", "losses")
 # These change how long a study takes and where it is kept, not what it finds.
 INCIDENTAL = ("jobs", "cluster", "out")
+# The pretrained models that are recommended. Only the second is a default, since text needs no download.
+TEXT_ENCODER, IMAGE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 _OTHER_FLAGS = {"views": "--view", "n_components": "--components"}
 
 
@@ -39,7 +42,23 @@ def option(
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class TrainingOptions:
+class ColumnOptions:
+    """Which columns hold texts or pictures, and what reads them."""
+
+    free_text: Sequence[str] = option((), "A column of free text. By default, each that reads like one.")
+    image: Sequence[str] = option(
+        (), "A column of pictures' paths. By default, each that names picture files."
+    )
+    text_encoder: str | None = option(
+        None,
+        f"A pretrained model for free text: a Hugging Face name, such as {TEXT_ENCODER}, or a folder.",
+        once=True,
+    )
+    image_encoder: str | None = option(None, f"The same for pictures. By default {IMAGE_ENCODER}.", once=True)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TrainingOptions(ColumnOptions):
     """How each network is built and trained. The architecture settles the options that are left as None."""
 
     network: str | None = option(None, "The architecture. By default, the one that suits the data.")
@@ -71,11 +90,12 @@ class TrainingOptions:
         None, "How slowly adamw forgets the size of past gradients.", least=0, below=1
     )
     seed: int = option(0, "Seeds the splits, the initial weights and the batches.", least=0)
-    device: str = option("cpu", "Where to train: cpu, cuda or cuda:N.")
+    device: str = option("cpu", "Where to encode and train: cpu, cuda or cuda:N.")
 
     def to_dict(self) -> dict[str, Any]:
         """The training options alone, as JSON holds them."""
         own = {spec.name: getattr(self, spec.name) for spec in fields(TrainingOptions)}
+        own |= {name: os.fspath(value) for name, value in own.items() if isinstance(value, os.PathLike)}
         return own | {"network": getattr(self.network, "__name__", self.network)}
 
 

@@ -7,11 +7,14 @@ class Progress:
     def note(self, text: str) -> None:
         """Something that the user should know now."""
 
+    def announce(self, title: str) -> None:
+        """The work that starts next is not training, but this."""
+
     def start(self, work: float) -> None:
-        """Training begins."""
+        """Work begins."""
 
     def advance(self, work: float) -> None:
         """That much of the work is done."""
 
     def finish(self) -> None:
-        """Training is over, for whatever reason."""
+        """The work is over, for whatever reason."""

@@ -23,7 +23,8 @@ def test_pictures_are_listed_in_order_and_strays_are_skipped(tmp_path):
     ]
     made(tmp_path, *pictures, *strays)
     (tmp_path / "cat/back").symlink_to(tmp_path)
-    frame, notes = read_folder(tmp_path, for_training=True)
+    table = read_folder(tmp_path, None, "label")
+    frame, notes = table.frame, table.notes
     assert frame["image"].tolist() == pictures
     assert frame["label"].fillna("").tolist() == ["cat", "cat", "cat", "", "train"]
     assert notes[1] == "Skipped 1 file of other kinds: 'cat/notes.txt'."
@@ -40,4 +41,4 @@ def test_pictures_are_listed_in_order_and_strays_are_skipped(tmp_path):
 )
 def test_folders_without_classes(tmp_path, names, message):
     with pytest.raises(InputError, match=message):
-        read_folder(made(tmp_path, *names), for_training=True)
+        read_folder(made(tmp_path, *names), None, "label")

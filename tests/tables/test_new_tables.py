@@ -111,7 +111,7 @@ def test_the_training_encoding_is_tried_again(read, trained):
 def test_a_test_file(read):
     dataset = prepare(read(TRAINING), target="label")
     text = "Label,size,code,day\nYes.,1,x,\n,2,x,\nmaybe,3,x,\nno,4,x,\n"
-    features, y, _, notes = prepare_test(read(text, like=dataset), dataset)
+    features, y, _, notes, *_ = prepare_test(read(text, like=dataset), dataset)
     assert (features[:, 0].tolist(), y.tolist()) == ([1, 3, 4], [1, -1, 0])
     assert "1 row with no label" in " ".join(notes) and "'maybe'" in notes[-1]
     assert prepare_test(read(text, like=dataset), dataset, ["no"] * 4)[1].tolist() == [0] * 4

@@ -13,11 +13,13 @@ from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.options import CompareOptions
 from losswright.progress import Progress
+from losswright.reading.folders import LABEL, is_folder
 from losswright.reading.frames import matching_names
 from losswright.reading_options import ReadOptions
 from losswright.running.folder import Folder
 from losswright.studies.compare import conduct, plan_for
 from losswright.tables import Dataset, as_table, prepare, prepare_test
+from losswright.tables.columns import Run
 from losswright.tables.inputs import is_path
 from losswright.torch_modes import default_modes
 
@@ -68,6 +70,8 @@ def compare(
     refuse_unused(reading, [X, settings.test])
     if demo:
         X, settings = _demo_table(), replace(settings, target=settings.target or "diagnosis")
+    elif is_path(X) and y is None and is_folder(X):
+        settings = replace(settings, target=settings.target or LABEL)
 
     roles = {
         "target": _one_of("y", y, "target", settings.target),
@@ -85,8 +89,12 @@ def compare(
         keep=_column_names(settings.keep, columns),
         detect=cv is None or isinstance(cv, int),
         as_array=as_array,
+        options=settings,
+        progress=progress,
     )
-    plan = plan_for(_with_test(dataset, settings.test, reading), settings, cv, backbone)
+    plan = plan_for(
+        _with_test(dataset, settings.test, reading, Run(settings.device, progress)), settings, cv, backbone
+    )
     files = study_files("scores", "predictions")
     folder = None if settings.out is None else Folder(settings.out, plan.identity(settings), files)
     return Study.begin(plan.notes, folder, progress) or Study.finish(
@@ -94,11 +102,11 @@ def compare(
     )
 
 
-def _with_test(dataset: Dataset, given: Any, reading: ReadOptions) -> Dataset:
+def _with_test(dataset: Dataset, given: Any, reading: ReadOptions, run: Run) -> Dataset:
     if given is None:
         return dataset
     X, labels = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
-    test = prepare_test(X, dataset, labels, reading)
+    test = prepare_test(X, dataset, labels, reading, run)
     return replace(dataset, test=test, notes=(*dataset.notes, *(f"Test rows: {note}" for note in test.notes)))
 
 

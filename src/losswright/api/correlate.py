@@ -16,6 +16,7 @@ from losswright.reading_options import ReadOptions
 from losswright.running.folder import Folder
 from losswright.studies.correlate import conduct, plan_for
 from losswright.tables import as_table, find_column, subject_column
+from losswright.tables.columns import Run
 from losswright.tables.inputs import is_path
 from losswright.tables.roles import is_turned_off
 from losswright.tables.view_dataset import prepare_views
@@ -52,7 +53,11 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
     refuse_unused(reading, given)
     named, found, notes = _read(given, reading), tuple[str, ...](), tuple[str, ...]()
     first = next(iter(named.values()))
-    if settings.group is None and groups is None and (column := subject_column(first)):
+    if (
+        settings.group is None
+        and groups is None
+        and (column := subject_column(first, settings, Run(settings.device, progress)))
+    ):
         groups, found = first.frame[column], ("group",)
         notes = (
             f"Rows of one {quoted(column)} stay on one side of every split; --group none turns that off.",
@@ -62,7 +67,9 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
         named = {
             name: replace(t, frame=t.frame.drop(columns=column, errors="ignore")) for name, t in named.items()
         }
-    dataset, views = prepare_views(named, settings.views, settings.n_components, groups, select=True)
+    dataset, views = prepare_views(
+        named, settings.views, settings.n_components, groups, select=True, options=settings, progress=progress
+    )
     plan = plan_for(replace(dataset, found=found, notes=dataset.notes + notes), settings)
     files = study_files("scores", "embeddings")
     folder = None if settings.out is None else Folder(settings.out, plan.identity(settings), files)

@@ -20,16 +20,21 @@ class TerminalProgress(Progress):
 
     def __init__(self) -> None:
         self._bar: rich.progress.Progress | None = None
+        self._title: str | None = None
 
     def note(self, text: str) -> None:
         say(text)
+
+    def announce(self, title: str) -> None:
+        self._title = title
 
     def start(self, work: float) -> None:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
         self.finish()
-        columns = "Training", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+        title, self._title = self._title or "Training", None
+        columns = title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         console = Console(stderr=True)
         self._bar = Progress(
             *columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal

@@ -60,6 +60,7 @@ def cached_rows(
         if first:
             batches = compute(list(first.values()))
             progress.note(f"{doing}: {len(first):,} are not in the cache.")
+            progress.announce(doing)
             progress.start(len(first))
             try:
                 for positions, batch in batches:
@@ -72,6 +73,19 @@ def cached_rows(
     repeats = np.flatnonzero(origin != np.arange(len(keys)))
     rows[repeats] = rows[origin[repeats]]
     return rows
+
+
+def cached_count(identity: str, compute: Callable[[], int]) -> int:
+    """One whole number, such as the width of an encoder's vectors, which would take loading the encoder."""
+    rows = cached_rows(
+        "counts",
+        [identity.encode()],
+        lambda _: [([0], np.array([[compute()]]))],
+        dtype=np.int64,
+        doing="",
+        progress=Progress(),
+    )
+    return int(rows[0, 0])
 
 
 class _Store:

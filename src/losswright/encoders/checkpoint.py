@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from losswright.errors import InputError
 
 # A configuration may name an attention kernel on the hub, which would be fetched and run.
-LOADING = {"trust_remote_code": False, "attn_implementation": None, "dtype": "float32"}
+LOADING: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None, "dtype": "float32"}
 _LIBRARIES = ("huggingface_hub", "transformers", "sentence_transformers")
 
 
@@ -41,6 +42,9 @@ class Checkpoint:
                 f"Cannot find the encoder {os.fspath(name)!r}: it is not a folder, and the Hugging Face hub "
                 f"did not give it ({_first_line(error)}). Check the name and the connection."
             ) from error
+
+    def __str__(self) -> str:
+        return f"{self.name} (revision {self.revision.removeprefix('sha256:')[:7]})"
 
     @property
     def is_folder(self) -> bool:
@@ -73,9 +77,7 @@ class Checkpoint:
                 cause = "It needs code of its own, which is never run"
             elif isinstance(error, OSError) and not self.is_folder:
                 cause += ". If it has not been downloaded yet, check the connection"
-            raise InputError(
-                f"Cannot load {self.name} (revision {self.revision[:19]}) as an encoder of {inputs}. {cause}."
-            ) from error
+            raise InputError(f"Cannot load {self} as an encoder of {inputs}. {cause}.") from error
         finally:
             logging.set_verbosity(verbosity)
             if had_bars:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from losswright.encoders.cache import Batches, cached_rows
+from losswright.encoders.cache import Batches, cached_count, cached_rows
 from losswright.encoders.checkpoint import LOADING, Checkpoint
 from losswright.encoders.hardware import Hardware
 from losswright.encoders.pictures import file_hashes, load_batches
@@ -40,6 +40,14 @@ def encode_images(
     )
 
 
+def image_width(checkpoint: Checkpoint, *, device: str, progress: Progress) -> int:
+    def compute() -> int:
+        progress.note(f"Loading {checkpoint}.")
+        return _load(checkpoint, Hardware.of(device)).width
+
+    return cached_count(f"images 1 {checkpoint.revision}", compute)
+
+
 class _ImageModel:
     """A model's summary of a picture and, for a transformer, the mean of its tokens, as DINOv2's classifier has."""
 
@@ -58,7 +66,7 @@ class _ImageModel:
         self._processor = AutoImageProcessor.from_pretrained(name, revision=revision, trust_remote_code=False)
         trial = [Image.new("RGB", (256, 256))]
         self.side = max(self._processor(trial, return_tensors="pt")["pixel_values"].shape[-2:])
-        self(trial)
+        self.width = self(trial).shape[1]
 
     def __call__(self, pictures: list[Image.Image]) -> np.ndarray:
         pixels = self._processor(pictures, return_tensors="pt")["pixel_values"]

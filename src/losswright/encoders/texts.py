@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from losswright.encoders.cache import Batches, cached_rows
+from losswright.encoders.cache import Batches, cached_count, cached_rows
 from losswright.encoders.checkpoint import LOADING, Checkpoint
 from losswright.encoders.hardware import Hardware
 from losswright.progress import Progress
@@ -47,6 +47,14 @@ def encode_texts(
     )
     is_long = np.array([len(text) > _MAX_CHARACTERS for text in texts])
     return EncodedTexts(rows[:, :-1], (rows[:, -1] > 0) | is_long)
+
+
+def text_width(checkpoint: Checkpoint, *, device: str, progress: Progress) -> int:
+    def compute() -> int:
+        progress.note(f"Loading {checkpoint}.")
+        return encode_texts(["A trial."], checkpoint, device=device).vectors.shape[1]
+
+    return cached_count(f"texts 1 {checkpoint.revision}", compute)
 
 
 @lru_cache(maxsize=1)

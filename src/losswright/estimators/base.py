@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,7 +17,7 @@ from torch import nn
 
 from losswright.errors import InputError
 from losswright.options import CompareOptions, CorrelateOptions, RunOptions, TrainingOptions, flag, option
-from losswright.reading.frames import numbered
+from losswright.reading.frames import is_one_column, numbered
 from losswright.recipes import Recipe
 from losswright.saved.model import Model
 from losswright.tables.dataset import Dataset
@@ -92,6 +93,8 @@ class Estimator(BaseEstimator, TrainingOptions):
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Frames go by their columns' names, in any order; arrays get scikit-learn's checks."""
+        if is_one_column(X) or (isinstance(X, pd.Series) and X.dtype.kind == "O"):
+            X = np.fromiter(X, dtype=object)[:, None]
         if hasattr(X, "columns"):
             return validate_data(self, X, skip_check_array=True) if reset else X
         if isinstance(X, list) and X and isinstance(X[0], dict):

@@ -55,7 +55,9 @@ class DeepCCA(TransformerMixin, Estimator, ViewOptions):
                 )
             X = [self._validated(X, reset=True), *([] if len(self.views) else [y])]
         tables = {f"view{number}": _table(view) for number, view in enumerate(X, start=1)}
-        dataset, _ = prepare_views(tables, () if is_list else self.views, self.n_components, select=False)
+        dataset, _ = prepare_views(
+            tables, () if is_list else self.views, self.n_components, select=False, options=self
+        )
         if len(dataset.y) < _FEWEST_ROWS:
             raise InputError(f"DeepCCA needs at least {_FEWEST_ROWS} rows, got {len(dataset.y)} samples.")
         self._fit(dataset, DCCA(), networks=1)

@@ -57,6 +57,7 @@ class _Neural(Estimator, SupervisedOptions):
             trusted=self.trusted,
             as_array=as_array,
             select=False,
+            options=self,
         )
         recipe = find_recipe(self.loss, self._kind.task, sources is not None)
         fits = self._fit(dataset, recipe, self.networks, self.backbone)

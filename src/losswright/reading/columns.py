@@ -131,7 +131,7 @@ def _parse(name: str, column: pa.Array, known: Form | None, context: Context) ->
     is_missing = pc.is_in(column, pa.array(markers, column.type))
     if pc.any(is_missing).as_py():
         column = pc.if_else(is_missing, None, column)
-    if known and kind in ("text", "verbatim"):
+    if known and kind in ("text", "verbatim", "vector"):
         return _text(column, known)
     if kind is None and _are_codes(column):
         context.notes.append(f"Read {quoted(name)} as codes, not amounts, for its leading zeros or length.")

@@ -14,10 +14,13 @@ import pyarrow as pa
 from losswright.errors import InputError
 from losswright.phrases import counted, listed
 from losswright.reading import delimited, limits
+from losswright.reading.arrays import read_arrays
 from losswright.reading.body import extract_body
 from losswright.reading.columns import Context, type_columns
+from losswright.reading.folders import is_folder, read_folder
 from losswright.reading.frames import as_frame, find_column, fold, matching_names
 from losswright.reading.grid import Grid
+from losswright.reading.json_lines import is_json_lines, read_json_lines
 from losswright.reading.layout import Form, Layout, Table, Template
 from losswright.reading.parquet import read_parquet
 from losswright.reading.series import type_series
@@ -30,19 +33,22 @@ _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x
 def read_file(
     path: Path, options: ReadOptions, like: Template | None, target: str | None, keep_empty_rows: bool
 ) -> Table:
-    """Read delimited text (gzip too), a workbook, Parquet, or a matrix that NumPy saved."""
+    """Read delimited text (gzip too), a workbook, Parquet, JSON Lines, NumPy's files or a folder of pictures."""
+    if is_folder(path):
+        return read_folder(path.expanduser(), like, target)
     if path.suffix.lower() == ".npy":
         return Table(_read_matrix(path))
     options = _settings(options, like)
     file, notes = path.name, list[str]()
-    content = _content(path, options, like)
     target = target or (like.layout.target if like else "")
+    content = _content(path, options, like, target, notes)
     if isinstance(content, Grid):
         description = content.description
         frame, layout = _from_grid(file, content, options, like, target, keep_empty_rows, notes)
     else:
-        description = "Parquet"
-        frame, layout = _from_typed(file, content, options, like, target, notes)
+        frame, description = content
+        frame, layout = _from_typed(file, frame, options, like, target, notes)
+    layout = replace(layout, folder=str(path.expanduser().absolute().parent))
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     return Table(
         frame, layout, (f"Read {size} from {file}: {description}.", *notes, *_style_notes(frame, layout))
@@ -76,16 +82,23 @@ def _several(values: Any) -> tuple[str, ...]:
     return tuple(str(value).strip() for value in values if value is not None)
 
 
-def _content(path: Path, options: ReadOptions, like: Template | None) -> Grid | pd.DataFrame:
+def _content(
+    path: Path, options: ReadOptions, like: Template | None, target: str, notes: list[str]
+) -> Grid | tuple[pd.DataFrame, str]:
+    """Cells of text, or a typed frame and the name of its format."""
     raw = _bytes(path)
     if not raw:
         raise InputError(f"{path.name} is empty.")
+    if path.suffix.lower() == ".npz":
+        return read_arrays(path.name, raw, (*(like.features if like else ()), target), notes), "NumPy arrays"
     if raw.startswith(_WORKBOOKS):
         return read_sheet(path.name, raw, options.sheet)
     if raw.startswith(_PARQUET) and (raw.endswith(_PARQUET) or path.suffix == ".parquet"):
-        return read_parquet(path.name, raw)
+        return read_parquet(path.name, raw), "Parquet"
     text, encoding = delimited.decode(path.name, raw, options.encoding, like.layout.encoding if like else "")
     del raw
+    if is_json_lines(path.name, text):
+        return read_json_lines(path.name, text), "JSON Lines"
     if like is not None and len(like.features) == 1 and not options.separator:
         first_line = fold(text[:1000].partition("\n")[0]).strip('"')
         if first_line == fold(like.features[0]):

@@ -1,5 +1,6 @@
 """A folder of pictures as a table: each picture's path, and the subfolder that it is in."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,8 @@ import pandas as pd
 from losswright.errors import InputError
 from losswright.phrases import counted, listed
 from losswright.reading import limits
+from losswright.reading.columns import TEXT
+from losswright.reading.layout import Form, Layout, Table, Template
 
 IMAGE, LABEL = "image", "label"
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif")
@@ -16,8 +19,15 @@ _SYSTEM_NAMES = {"__macosx", "@eadir", "thumbs.db", "desktop.ini"}
 _SPLIT_NAME = re.compile(r"(?i)(^|[\W_])(train(ing)?|test(ing)?|val(id|idation)?)([\W_]?(set|data|images))?$")
 
 
-def read_folder(folder: Path, for_training: bool) -> tuple[pd.DataFrame, list[str]]:
-    """The pictures at any depth, in the order of their names, and notes. One outside any subfolder has no label."""
+def is_folder(path: str | os.PathLike[str]) -> bool:
+    return os.path.isdir(os.path.expanduser(path))  # noqa: PTH111, PTH112 (Path raises on an odd name)
+
+
+def read_folder(folder: Path, like: Template | None, target: str | None) -> Table:
+    """The pictures at any depth, in the order of their names. One outside any subfolder has no label."""
+    if like and (len(like.features) > 1 or not like.pictures):
+        raise InputError(f"{folder} is a folder, but the model needs a table with {listed(like.features)}.")
+    image, label = (like.pictures[0], like.layout.target or LABEL) if like else (IMAGE, LABEL)
     try:
         files = [path.relative_to(folder) for path in _files(folder, frozenset())]
     except OSError as error:
@@ -26,7 +36,9 @@ def read_folder(folder: Path, for_training: bool) -> tuple[pd.DataFrame, list[st
     others = [path.as_posix() for path in files if path.suffix.lower() not in PICTURE_SUFFIXES]
     if not pictures:
         found = f" It has {listed(others, most=3)}." if others else ""
-        raise InputError(f"{folder} is a folder with no pictures ({', '.join(PICTURE_SUFFIXES)}).{found}")
+        raise InputError(
+            f"Cannot read {folder}: it is a folder with no pictures ({', '.join(PICTURE_SUFFIXES)}).{found}"
+        )
     limits.check_size(str(folder), len(pictures), 2)
     paths = [path.as_posix() for path in pictures]
     if garbled := [path for path in paths if re.search("[\ud800-\udfff]", path)]:
@@ -35,14 +47,16 @@ def read_folder(folder: Path, for_training: bool) -> tuple[pd.DataFrame, list[st
         )
     labels = [path.parts[0] if len(path.parts) > 1 else None for path in pictures]
     classes = list(dict.fromkeys(filter(None, labels)))
-    if for_training:
+    if target is not None and like is None:
         _check_classes(folder, classes)
     notes = [
         f"Found {counted(len(pictures), 'picture')} in {folder}, with {counted(len(classes), 'subfolder')}."
     ]
     if others:
         notes.append(f"Skipped {counted(len(others), 'file')} of other kinds: {listed(others, most=3)}.")
-    return pd.DataFrame({IMAGE: paths, LABEL: labels} if classes else {IMAGE: paths}, dtype="str"), notes
+    frame = pd.DataFrame({image: paths, label: labels} if classes else {image: paths}, dtype=TEXT)
+    layout = Layout({image: Form("text")}, folder=str(folder.absolute()), is_listing=True)
+    return Table(frame, layout, tuple(notes))
 
 
 def _check_classes(folder: Path, classes: list[str]) -> None:

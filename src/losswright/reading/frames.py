@@ -1,6 +1,7 @@
 """Arrays, lists and DataFrames as one kind of frame, and its columns by name."""
 
 import difflib
+import os
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,6 +25,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         X = X.to_pandas()
     is_records = isinstance(X, list) and X and isinstance(X[0], Mapping)
     is_structured = isinstance(X, np.ndarray) and X.dtype.names
+    if is_one_column(X):
+        X = pd.DataFrame({"1": list(X)})
     if isinstance(X, pd.DataFrame | pd.Series | Mapping) or is_records or is_structured:
         frame = (X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)).reset_index(drop=True)
     else:
@@ -34,6 +37,15 @@ def as_frame(X: Any) -> pd.DataFrame:
     if "c" in kinds:
         raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     return frame.infer_objects() if "O" in kinds else frame
+
+
+def is_one_column(X: Any) -> bool:
+    """Whether `X` is a flat list of texts or paths, which cannot be taken for one row of numbers."""
+    is_flat = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
+    if not is_flat:
+        return False
+    cells = [cell for cell in X if cell is not None and not (isinstance(cell, float) and np.isnan(cell))]
+    return bool(cells) and all(isinstance(cell, str | os.PathLike) for cell in cells)
 
 
 def find_column(frame: pd.DataFrame, name: object, option: str = "--target") -> str:

@@ -12,7 +12,7 @@ from losswright.reading.frames import fold, matching_names
 class Form(NamedTuple):
     """How one column is written."""
 
-    kind: str  # "number", "date", "time", "boolean", "text", or "verbatim" for text kept by request
+    kind: str  # "number", "date", "time", "boolean", "vector", "text", or "verbatim" for text kept by request
     style: str = ""  # the decimal mark; "dmy" or "mdy"; the words for false and true, as in "FALSE/TRUE"
     unit: str = ""  # what follows the numbers, as in "12 kg"
     blanks: tuple[str, ...] = ()  # words that stand for no value in this column
@@ -33,10 +33,13 @@ class Layout:
     target: str = ""
     separator: str | None = None  # None if unknown
     units: dict[str, str] | None = None  # the row of units under the header, by column; None if unknown
+    folder: str = ""  # where its relative paths start; never saved
+    is_listing: bool = False  # whether it lists the pictures in that folder, and is no file
 
     def to_dict(self) -> dict[str, Any]:
         forms = [{"name": name, **_with(list, form._asdict())} for name, form in self.forms.items()]
-        return _with(list, vars(self)) | {"forms": forms}
+        saved = {name: value for name, value in vars(self).items() if name not in ("folder", "is_listing")}
+        return _with(list, saved) | {"forms": forms}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Layout":
@@ -71,6 +74,7 @@ class Template(NamedTuple):
     features: tuple[str, ...]
     left_out: tuple[str, ...]  # the columns that were found to be no features
     categories: frozenset[str]  # of all features, as `fold` spells them
+    pictures: tuple[str, ...] = ()  # the features that are paths of pictures
 
     @property
     def blanks(self) -> set[str]:

@@ -21,7 +21,19 @@ def kind_of(values: pd.Series) -> str:
     """The kind that the dtype alone shows. A pandas category is never taken for anything else."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "verbatim"
-    return _KINDS.get(values.dtype.kind, "text")
+    return _KINDS.get(values.dtype.kind) or ("vector" if _holds_vectors(values) else "text")
+
+
+def _holds_vectors(values: pd.Series) -> bool:
+    """Whether the first cell that has anything in it is a list of numbers."""
+    if isinstance(values.dtype, pd.StringDtype):
+        return False
+    for cell in values.dropna():
+        if not (isinstance(cell, list | tuple) or len(getattr(cell, "shape", ())) > 0):
+            return False
+        if items := [item for item in cell[:8] if item is not None]:
+            return hasattr(cell, "detach") or np.asarray(items[0]).dtype.kind in "biuf"
+    return False
 
 
 def type_series(

@@ -56,7 +56,19 @@ def _views(old: Description, groups: Groups) -> tuple[Description, Groups]:
 
 
 def _table(old: Description) -> Description:
-    return {"type": "TableInputs", "encoder": old["encoder"], "columns": old["columns"]}
+    encoder = old["encoder"] | {"columns": list(map(_column, old["encoder"]["columns"]))}
+    return {"type": "TableInputs", "encoder": encoder, "columns": old["columns"]}
+
+
+def _column(old: Description) -> Description:
+    if old["levels"]:
+        return {"type": "Categories", "name": old["name"], "levels": old["levels"]}
+    return {
+        "type": "Numbers",
+        "name": old["name"],
+        "periods": old["periods"],
+        "bounds": old.get("bounds", []),
+    }
 
 
 def _mlp(sizes: list[int], activation: str) -> Description:

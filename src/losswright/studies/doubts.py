@@ -39,7 +39,9 @@ def _repeats_in_test_set(plan: Plan) -> str | None:
     dataset, size = plan.dataset, len(plan.dataset.y)
     if dataset.test is None:
         return None
-    copies = copy_codes(dataset, np.concatenate([dataset.features, dataset.test.features]))
+    copies = copy_codes(
+        dataset, np.concatenate([dataset.features, dataset.test.features]), dataset.test.near_copies
+    )
     if repeats_are_natural(dataset, copies):
         return None
     rows = _with_labels(copies, np.concatenate([dataset.y, dataset.test.y]))

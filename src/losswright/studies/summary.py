@@ -13,6 +13,7 @@ from losswright.studies.robustness import Robustness
 from losswright.studies.snippet import snippet
 from losswright.studies.testing import Tested
 from losswright.studies.verdict import Verdict
+from losswright.tables.columns import KIND_NAMES
 from losswright.training.fit import Fits
 from losswright.training.trials import Fitted, out_of_fold
 
@@ -60,8 +61,7 @@ def summarise(findings: Findings, command: str) -> Results:
         "higher_is_better": target.metric.sign > 0,
         "rows": len(dataset.y),
         "features": {
-            "numeric": encoder.numeric if encoder else [],
-            "categorical": encoder.categorical if encoder else [],
+            **{kind: encoder.names(kind) if encoder else [] for kind in KIND_NAMES},
             "dropped": encoder.dropped if encoder else {},
         },
         "results": list(results.values()),

@@ -1,6 +1,6 @@
 """A data set as networks train on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ class FinalTest(NamedTuple):
     y: np.ndarray  # -1 for a class that training lacked
     values: np.ndarray  # the labels as a metric's numbers
     notes: list[str]
+    near_copies: np.ndarray | None = None  # as a data set's, for its rows and then these
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,8 @@ class Dataset:
     time_column: str | None = None
     found: tuple[str, ...] = ()  # "group" and "time", where the user did not name them
     giveaways: tuple[str, ...] = ()  # features that each tell the target almost without error
+    content: dict[str, np.ndarray] = field(default_factory=dict)  # see `Encoder.content`
+    near_copies: np.ndarray | None = None  # the same code for rows that have one text or picture, or nearly
     test: FinalTest | None = None
 
     @property

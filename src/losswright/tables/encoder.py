@@ -1,65 +1,24 @@
 """The one preprocessor: a frame's columns as a matrix of numbers."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
-from losswright.phrases import counted, listed, quoted
-from losswright.reading.columns import MISSING, Context
-from losswright.reading.frames import fold, numbered, suggestion
+from losswright.options import ColumnOptions
+from losswright.phrases import listed
+from losswright.reading.columns import Context
+from losswright.reading.frames import fold, matching_names, numbered, suggestion
 from losswright.reading.layout import Form, Layout, Table, Template
-from losswright.reading.limits import MAX_LEVELS, check_size
+from losswright.reading.limits import check_size
 from losswright.reading.series import TEXT_KINDS, as_numbers, type_series
-from losswright.tables import spellings, units
+from losswright.tables import units
+from losswright.tables.columns import KINDS, Column, Offer, Run
 from losswright.tables.loading import as_table
-from losswright.tables.selection import objection_to_numbers, objection_to_text
-
-_DAY_WEEK_YEAR = (1.0, 7.0, 365.2425)
-
-
-@dataclass(frozen=True)
-class Column:
-    """One column's part of the matrix.
-
-    With `levels`, it is one 0/1 column for each, "" standing for a missing value. Otherwise it is the
-    number itself, then a sine and a cosine for each of `periods`, which for dates and times are in days.
-    The number itself is clipped to `bounds`, if there are any.
-    """
-
-    name: str
-    levels: tuple[str, ...] = ()
-    periods: tuple[float, ...] = ()
-    bounds: tuple[float, ...] = ()
-
-    @property
-    def width(self) -> int:
-        return len(self.levels) or 1 + 2 * len(self.periods)
-
-    def encode(self, values: pd.Series, out: np.ndarray) -> None:
-        """Fill `out`, a (rows, width) block of zeros."""
-        if self.levels:
-            positions = self.positions(values)
-            known = np.flatnonzero(positions >= 0)
-            out[known, positions[known]] = 1.0
-            return
-        numbers = as_numbers(values)
-        out[:, 0] = np.where(np.isinf(numbers), np.nan, numbers)
-        if self.bounds:
-            out[:, 0] = out[:, 0].clip(self.bounds[0], self.bounds[1])
-        for index, period in enumerate(self.periods):
-            angle = 2 * np.pi * (numbers % period / period)
-            out[:, 1 + 2 * index], out[:, 2 + 2 * index] = np.sin(angle).round(12), np.cos(angle).round(12)
-
-    def positions(self, values: pd.Series) -> np.ndarray:
-        """Each row's level, or -1 for a value that has none."""
-        codes, written = spellings.factorize(values)
-        written = ["" if text in MISSING and text not in self.levels else text for text in written]
-        return spellings.locate([*written, ""], self.levels)[codes]
 
 
 @dataclass(frozen=True)
@@ -76,101 +35,131 @@ class Encoder:
     layout: Layout
     notes: tuple[str, ...] = field(default=(), compare=False)  # on the fitting; not saved
 
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    def names(self, kind: str) -> list[str]:
+        """The columns that are "numeric", "categorical", "text", "image" or "vector"."""
+        return [column.name for column in self.columns if column.kind == kind]
+
     @property
     def numeric(self) -> list[str]:
         """The columns of numbers, dates, times and booleans."""
-        return [column.name for column in self.columns if not column.levels]
+        return self.names("numeric")
 
     @property
     def categorical(self) -> list[str]:
-        return [column.name for column in self.columns if column.levels]
+        return self.names("categorical")
 
     @property
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
     @property
-    def spans(self) -> dict[str, slice]:
-        """Where each column lies in the matrix."""
+    def blocks(self) -> list[tuple[Column, slice]]:
+        """Each column, and where it lies in the matrix."""
         ends = np.cumsum([column.width for column in self.columns]).tolist()
-        return {each.name: slice(end - each.width, end) for each, end in zip(self.columns, ends, strict=True)}
+        return [(each, slice(end - each.width, end)) for each, end in zip(self.columns, ends, strict=True)]
+
+    @property
+    def spans(self) -> dict[str, slice]:
+        return {column.name: span for column, span in self.blocks}
 
     @property
     def template(self) -> Template:
         categories = frozenset(fold(level) for column in self.columns for level in column.levels)
-        return Template(self.layout, tuple(self.spans), tuple(self.dropped), categories)
+        return Template(
+            self.layout, tuple(self.spans), tuple(self.dropped), categories, tuple(self.names("image"))
+        )
 
     @classmethod
-    def fit(cls, frame: Any, *, select: bool = True, keep: Collection[str] = ()) -> "Encoder":
+    def fit(
+        cls,
+        frame: Any,
+        *,
+        select: bool = True,
+        keep: Collection[str] = (),
+        options: ColumnOptions | None = None,
+        run: Run | None = None,
+    ) -> "Encoder":
         """Choose the features. The columns in `keep` always are, and without `select` so is any with a number."""
         table = as_table(frame)
         check_size("The table", *table.frame.shape)
         read, given = table.layout, dict(table.frame.items())
-        context = Context(missing=read.missing)
+        options, run = _as_spelled(options or ColumnOptions(), given), replace(run or Run(), notes=[])
         settled = {name: form for name, form in read.forms.items() if form.kind in TEXT_KINDS}
         settled = {name: settled[name] for name in settled if name in given and given[name].dtype.kind == "O"}
-        typed, forms = type_series(given, settled, context)
-        columns, dropped = [], {}
+        settled |= dict.fromkeys([*options.free_text, *options.image], Form("text"))
+        typed, forms = type_series(given, settled, Context(missing=read.missing, notes=run.notes))
+        columns, dropped, folder = [], {}, _folder(table)
         for name, values in typed.items():
-            if forms[name].kind in TEXT_KINDS:
-                fitted = _fit_text(name, values, name in keep, context.notes)
-            else:
-                fitted = _fit_numbers(name, values, forms[name].kind, select, name in keep)
+            offer = Offer(name, values, forms[name], folder, options, select, name in keep, run)
+            fitted = next(filter(None, (kind.fit(offer) for kind in KINDS)))
             if isinstance(fitted, str):
                 dropped[name] = fitted
             else:
                 columns.append(fitted)
+                forms[name] = Form(fitted.read_as) if fitted.read_as else forms[name]
         forms = {name: _with_style(form, read.forms.get(name)) for name, form in forms.items()}
         for name in (column.name for column in columns if forms[column.name].kind == "number"):
             forms[name] = forms[name]._replace(
                 symbol=forms[name].symbol or "", magnitudes=units.magnitudes(as_numbers(typed[name]))
             )
         is_numbered = list(given) == numbered(len(given))
-        layout = replace(read, forms=read.forms | forms, header=read.header and not is_numbered)
-        return cls(tuple(columns), dropped, layout, tuple(context.notes))
+        layout = replace(
+            read,
+            forms=read.forms | forms,
+            header=read.header and not is_numbered,
+            folder="",
+            is_listing=False,
+        )
+        return cls(tuple(columns), dropped, layout, tuple(run.notes))
 
-    def transform(self, frame: Any) -> np.ndarray:
+    def transform(self, frame: Any, run: Run | None = None) -> np.ndarray:
         """The (rows, width) float64 matrix, with NaN for a number that is missing or infinite."""
         table = as_table(frame, like=self)
-        typed, rows = self._typed(table), len(table.frame)
+        typed, rows, folder = self._typed(table, self.spans), len(table.frame), _folder(table)
         check_size("The encoded table", rows, self.width)
-        matrix = np.zeros((rows, self.width))
-        for column, span in zip(self.columns, self.spans.values(), strict=True):
-            column.encode(typed[column.name], matrix[:, span])
+        matrix, run = np.zeros((rows, self.width)), run or Run()
+        for column, span in self.blocks:
+            values = column.content(typed[column.name], folder) if column.has_content else typed[column.name]
+            column.encode(values, matrix[:, span], run)
         return matrix
+
+    def content(self, frame: Any) -> dict[str, np.ndarray]:
+        """For each column of texts or pictures, the texts or the absolute paths, with None for an empty cell."""
+        table, columns = as_table(frame, like=self), [each for each in self.columns if each.has_content]
+        typed = self._typed(table, [column.name for column in columns])
+        return {
+            column.name: column.content(typed[column.name], _folder(table)).to_numpy(object, na_value=None)
+            for column in columns
+        }
+
+    def magnitudes(self, features: np.ndarray) -> np.ndarray:
+        """The matrix as the searches for leaks and the guess of the task should measure it."""
+        own = [(each, span) for each, span in self.blocks if type(each).magnitudes is not Column.magnitudes]
+        measured = features.copy() if own else features
+        for column, span in own:
+            measured[:, span] = column.magnitudes(features[:, span])
+        return measured
 
     def unseen_categories(self, frame: pd.DataFrame) -> list[str]:
         """Point out the values of a new table that the training table's categories did not have."""
-        notes, by_fold = [], {fold(name): name for name in frame.columns}
-        for column in self.columns:
-            name = column.name if column.name in frame else by_fold.get(fold(column.name))
-            if column.levels and name is not None:
-                values = frame[name]
-                unseen = values[(column.positions(values) < 0) & values.notna()]
-                if len(unseen):
-                    notes.append(
-                        f"{quoted(name)} has {counted(len(unseen), 'row')} in categories that the model "
-                        f"does not know, which count as none of its own: {listed(unseen.unique(), most=4)}."
-                    )
-        return notes
+        by_fold = {fold(name): name for name in frame.columns}
+        names = [each.name if each.name in frame else by_fold.get(fold(each.name)) for each in self.columns]
+        found = [(column, name) for column, name in zip(self.columns, names, strict=True) if name is not None]
+        return [note for column, name in found for note in column.review(frame[name])]
 
     def to_dict(self) -> dict[str, Any]:
-        columns = [
-            {"name": column.name, "levels": list(column.levels), "periods": list(column.periods)}
-            | ({"bounds": list(column.bounds)} if column.bounds else {})
-            for column in self.columns
-        ]
+        columns = [column.to_dict() for column in self.columns]
         return {"columns": columns, "dropped": dict(self.dropped), "layout": self.layout.to_dict()}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Encoder":
-        columns = [
-            Column(each["name"], tuple(each["levels"]), tuple(each["periods"]), tuple(each.get("bounds", ())))
-            for each in data["columns"]
-        ]
-        return cls(tuple(columns), dict(data["dropped"]), Layout.from_dict(data["layout"]))
+        columns = tuple(map(Column.from_dict, data["columns"]))
+        return cls(columns, dict(data["dropped"]), Layout.from_dict(data["layout"]))
 
-    def _typed(self, table: Table) -> dict[str, pd.Series]:
+    def _typed(self, table: Table, names: Collection[str]) -> dict[str, pd.Series]:
         given = dict(table.frame.items())
         seen = {*self.spans, *self.dropped}
         if list(given) in (numbered(len(seen)), numbered(len(seen), start=0)) and given.keys() != seen:
@@ -179,7 +168,7 @@ class Encoder:
                 zip((name for name in self.layout.forms if name in seen), given.values(), strict=True)
             )
         by_fold = {fold(name): values for name, values in given.items() if name not in seen}
-        found = {name: given.get(name, by_fold.get(fold(name))) for name in self.spans}
+        found = {name: given.get(name, by_fold.get(fold(name))) for name in names}
         if absent := [name for name, values in found.items() if values is None]:
             raise InputError(
                 f"The table lacks {listed(absent)}, which the model was trained on. "
@@ -193,46 +182,25 @@ class Encoder:
         return typed
 
 
+def named(names: Any) -> list[str]:
+    """The columns in an option, which an estimator leaves as it was given: None, one name or several."""
+    return [str(name) for name in ([names] if np.isscalar(names) else () if names is None else names)]
+
+
 def _with_style(form: Form, as_read: Form | None) -> Form:
     return as_read if as_read is not None and as_read.kind == form.kind else form
 
 
-def _fit_numbers(name: str, values: pd.Series, kind: str, select: bool, keep: bool) -> Column | str:
-    numbers = as_numbers(values)
-    if not keep and not np.isfinite(numbers).any():
-        return "empty"
-    select = select and not keep
-    objection = objection_to_numbers(name, numbers) if select else None
-    if objection and (kind == "number" or objection == "constant"):
-        return objection
-    if select and np.fmin.reduce(numbers) == np.fmax.reduce(numbers) and kind in ("number", "boolean"):
-        # One value among gaps: all that the column tells is whether it is there.
-        return Column(name, levels=("", spellings.spell(values.dropna().iloc[0])))
-    if kind not in ("date", "time"):
-        return Column(name)
-    present = numbers[~np.isnan(numbers)]
-    span = np.ptp(present) if len(present) else 0.0
-    # A cycle is worth its two columns if the values come round to it again, and differ within it.
-    periods = [period for period in _DAY_WEEK_YEAR if span > period and np.ptp(present % period) > 1e-6]
-    if kind == "time":
-        periods = [1.0] if 0.5 < span < 1 else []
-    return Column(name, periods=tuple(periods))
+def _folder(table: Table) -> Path:
+    return Path(table.layout.folder).absolute()
 
 
-def _fit_text(name: str, values: pd.Series, keep: bool, notes: list[str]) -> Column | str:
-    counts = Counter(spellings.tally(*spellings.factorize(values)))
-    merged = {} if isinstance(values.dtype, pd.CategoricalDtype) else spellings.strays(counts)
-    for stray, usual in merged.items():
-        counts[usual] += counts.pop(stray)
-    if not keep and (objection := objection_to_text(name, counts, len(values))):
-        return objection
-    if merged:
-        notes.append(spellings.merging_note(name, merged))
-    if gaps := len(values) - counts.total():
-        counts[""] = gaps
-    if len(counts) > MAX_LEVELS:
-        notes.append(
-            f"Kept the {MAX_LEVELS} commonest of the {len(counts):,} categories in {listed([name])}."
-        )
-    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
-    return Column(name, levels=tuple(sorted(commonest)))
+def _as_spelled(options: ColumnOptions, columns: Collection[str]) -> ColumnOptions:
+    """The options, naming only this table's columns. Another view may hold the others."""
+
+    return ColumnOptions(
+        free_text=[own for name in named(options.free_text) for own in matching_names(columns, name)],
+        image=[own for name in named(options.image) for own in matching_names(columns, name)],
+        text_encoder=options.text_encoder,
+        image_encoder=options.image_encoder,
+    )

@@ -4,16 +4,23 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from losswright.errors import InputError
+from losswright.options import ColumnOptions
 from losswright.phrases import listed, quoted
+from losswright.reading.frames import find_column
 from losswright.reading.layout import Table
-from losswright.tables.encoder import Encoder
+from losswright.tables.columns import Run
+from losswright.tables.columns.numbers import Numbers
+from losswright.tables.encoder import Encoder, named
 
 
-def fit_encoder(table: Table, keep: Collection[str], select: bool) -> Encoder:
+def fit_encoder(
+    table: Table, keep: Collection[str], select: bool, options: ColumnOptions, run: Run
+) -> Encoder:
     """An encoder with at least one feature."""
-    encoder = Encoder.fit(table, select=select, keep=keep)
+    encoder = Encoder.fit(table, select=select, keep=keep, options=options, run=run)
     if not encoder.columns and "row id" in encoder.dropped.values() and table.frame.shape[1] == 1:
         # A counter that is the only column was meant as the feature.
         encoder = Encoder.fit(table, select=False)
@@ -23,7 +30,28 @@ def fit_encoder(table: Table, keep: Collection[str], select: bool) -> Encoder:
             if encoder.dropped
             else "The table has no column beside the target. If it should have, pass --separator."
         )
+    refuse_unused_encoders(options, [encoder])
     return encoder
+
+
+def named_columns(options: ColumnOptions, frame: pd.DataFrame) -> set[str]:
+    """The columns that the user calls free text or pictures."""
+    texts = {find_column(frame, name, "--free-text") for name in named(options.free_text)}
+    pictures = {find_column(frame, name, "--image") for name in named(options.image)}
+    if texts & pictures:
+        raise InputError(f"--free-text and --image both name {listed(sorted(texts & pictures))}.")
+    return texts | pictures
+
+
+def refuse_unused_encoders(options: ColumnOptions, encoders: Collection[Encoder]) -> None:
+    for given, kind, what, remedy in (
+        (options.text_encoder, "text", "free text", "--free-text"),
+        (options.image_encoder, "image", "pictures", "--image"),
+    ):
+        if given is not None and not any(encoder.names(kind) for encoder in encoders):
+            raise InputError(
+                f"--{kind}-encoder has nothing to read: no column of {what} was found. Name one with {remedy}."
+            )
 
 
 def encoder_notes(encoder: Encoder) -> list[str]:
@@ -46,13 +74,15 @@ def with_time_feature(
     A date's cycles stay as they are. Its trend stops half the table's period before the first time and
     after the last. If the target shows no trend it is constant, since a network would fit one to noise.
     """
-    column = next(column for column in encoder.columns if column.name == name)
-    if column.levels or (encoder.layout.forms[name].kind in ("number", "boolean") and not has_trend):
+    column = encoder.column(name)
+    if not isinstance(column, Numbers) or (
+        encoder.layout.forms[name].kind in ("number", "boolean") and not has_trend
+    ):
         return encoder if is_kept else without_feature(encoder, name, "orders the rows")
     first, last = float(np.nanmin(times)), float(np.nanmax(times))
     margin = (last - first) / 2
     bounds = (first - margin, last + margin) if has_trend or not column.periods else (last, last)
-    columns = tuple(replace(each, bounds=bounds) if each is column else each for each in encoder.columns)
+    columns = tuple(replace(column, bounds=bounds) if each is column else each for each in encoder.columns)
     return replace(encoder, columns=columns)
 
 

@@ -11,15 +11,17 @@ from losswright.phrases import counted, listed
 from losswright.reading import Layout, Table
 from losswright.reading.frames import matching_names
 from losswright.reading_options import ReadOptions
+from losswright.tables.columns import Run
 from losswright.tables.dataset import Dataset, FinalTest
 from losswright.tables.inputs import named_like
 from losswright.tables.labels import scoring_labels
+from losswright.tables.near_copies import near_copies
 from losswright.tables.roles import role_values
 from losswright.tables.targets.classes import positions
 
 
 def prepare_test(
-    X: Any, dataset: Dataset, target: Any = None, reading: ReadOptions | None = None
+    X: Any, dataset: Dataset, target: Any = None, reading: ReadOptions | None = None, run: Run | None = None
 ) -> FinalTest:
     """The rows of `X` that have a label and, if sources are trusted, come from one of those.
 
@@ -32,19 +34,26 @@ def prepare_test(
         raise InputError(f"The test target has {counted(len(labels), 'value')} for {size:,} rows.")
     layouts = table.layout if table else Layout(), dataset.encoder.layout if dataset.encoder else Layout()
     labels, rows = scoring_labels(labels, layouts[0], dataset.target, dataset.y, layouts[1], notes)
-    if table is None:
+    run, copies = replace(run or Run(), notes=notes), None
+    if table is None or dataset.encoder is None:
         features = dataset.inputs.transform(X)[rows]
     else:
         table = table if target is None else named_like(table, dataset.inputs.columns)
         is_trusted = _is_trusted(dataset, table.frame.iloc[rows], notes)
         labels, table = labels[is_trusted], replace(table, frame=table.frame.iloc[rows[is_trusted]])
-        features = dataset.encoder.transform(table)  # type: ignore[union-attr]
+        features = dataset.encoder.transform(table, run)
+        content = dataset.encoder.content(table)
+        both = [
+            (dataset.encoder.column(name), np.concatenate([own, content[name]]))
+            for name, own in dataset.content.items()
+        ]
+        copies = near_copies(both, replace(run, notes=[]))
     y, values = (part[0].numpy() for part in dataset.target.test_labels(labels))
     if dataset.target.labels and (y < 0).any():
         notes.append(
             f"Training had no label {listed(labels[y < 0].unique())}, which {counted((y < 0).sum(), 'test row')} hold."
         )
-    return FinalTest(features, y, values, notes)
+    return FinalTest(features, y, values, notes, near_copies=copies)
 
 
 def _is_trusted(dataset: Dataset, frame: pd.DataFrame, notes: list[str]) -> np.ndarray:

@@ -11,8 +11,10 @@ import pandas as pd
 from losswright.described import Described
 from losswright.errors import InputError
 from losswright.reading import Table
+from losswright.reading.folders import IMAGE
 from losswright.reading.frames import numbered
 from losswright.reading_options import ReadOptions
+from losswright.tables.columns import Column, Run
 from losswright.tables.encoder import Encoder
 from losswright.tables.loading import as_table
 from losswright.tables.scaler import Scaler
@@ -31,7 +33,12 @@ class Inputs(Described):
     def views(self) -> Sequence["Inputs"]:
         return (self,)
 
-    def transform(self, X: Any) -> np.ndarray:
+    @property
+    def blocks(self) -> list[tuple[Column, slice]]:
+        """Each column and its span of the features, whose `holds` says what a network finds there."""
+        return self.encoder.blocks if self.encoder else []
+
+    def transform(self, X: Any, run: Run | None = None) -> np.ndarray:
         """The features of raw rows."""
         raise NotImplementedError
 
@@ -75,8 +82,14 @@ class TableInputs(Inputs):
     def from_fields(cls, **values: Any) -> Self:
         return cls(Encoder.from_dict(values["encoder"]), values["columns"])
 
-    def transform(self, X: Any) -> np.ndarray:
-        return self.encoder.transform(named_like(X, self.columns))
+    def transform(self, X: Any, run: Run | None = None) -> np.ndarray:
+        return self.encoder.transform(named_like(X, self.columns), run)
+
+    def answered(self, X: Any, predictions: pd.DataFrame) -> pd.DataFrame:
+        """The rows of a folder have no order that the user knows, so each is given its picture's path."""
+        if isinstance(X, Table) and X.layout.is_listing:
+            return pd.concat([X.frame.iloc[:, 0].rename(IMAGE), predictions], axis=1)
+        return predictions
 
 
 @dataclass(frozen=True)
@@ -93,7 +106,7 @@ class ArrayInputs(Inputs):
         array = _as_array(X)
         return ArrayInputs(array.shape[1:], array.dtype.kind == "i")
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any, run: Run | None = None) -> np.ndarray:
         if (array := _as_array(X)).shape[1:] != self.shape:
             raise InputError(f"X must have shape {('rows', *self.shape)}, got {array.shape}.")
         return array.astype(np.int64 if self.integers else np.float32, copy=False)

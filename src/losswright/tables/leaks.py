@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from losswright.options import ColumnOptions
 from losswright.phrases import counted, quoted
 from losswright.reading.columns import Context
 from losswright.reading.series import TEXT_KINDS, type_series
+from losswright.tables.columns import Run
 from losswright.tables.drift import Drift, measure_drift
 from losswright.tables.encoder import Encoder
 from losswright.tables.loading import as_table
@@ -27,23 +29,25 @@ class Found:
     notes: list[str]
 
 
-def subject_column(X: Any) -> str | None:
+def subject_column(X: Any, options: ColumnOptions | None = None, run: Run | None = None) -> str | None:
     """The column that names repeated subjects in a table with no target, if there plainly is one.
 
     >>> subject_column({"patient": [7, 7, 8, 8, 9, 9], "pulse": [61.0, 63, 80, 78, 70, 71]})
     'patient'
     """
     table = as_table(X)
-    encoder = Encoder.fit(table)
+    encoder = Encoder.fit(table, options=options, run=run)
     if not encoder.columns:
         return None
-    subject = find_subject(typed_columns(table.frame, encoder), Rows(encoder.transform(table), encoder))
+    rows = Rows(encoder.magnitudes(encoder.transform(table, run)), encoder)
+    subject = find_subject(typed_columns(table.frame, encoder), rows)
     return subject.name if subject else None
 
 
 def typed_columns(frame: pd.DataFrame, encoder: Encoder) -> dict[str, pd.Series]:
-    """Every column as the encoder types it, also those that it leaves out."""
-    return type_series(dict(frame.items()), encoder.layout.forms, Context(missing=encoder.layout.missing))[0]
+    """Every column but texts and pictures as the encoder types it, also those that it leaves out."""
+    others = frame.drop(columns=[column.name for column in encoder.columns if column.has_content])
+    return type_series(dict(others.items()), encoder.layout.forms, Context(missing=encoder.layout.missing))[0]
 
 
 def find_splitting(

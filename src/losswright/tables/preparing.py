@@ -8,18 +8,28 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
+from losswright.options import TrainingOptions
 from losswright.phrases import listed, quoted
+from losswright.progress import Progress
 from losswright.reading.frames import find_column
 from losswright.reading.layout import Layout, Table
 from losswright.reading.limits import MIN_ROWS
 from losswright.tables import advice
+from losswright.tables.columns import Run
 from losswright.tables.dataset import Dataset
-from losswright.tables.features import encoder_notes, fit_encoder, with_time_feature, without_feature
+from losswright.tables.features import (
+    encoder_notes,
+    fit_encoder,
+    named_columns,
+    with_time_feature,
+    without_feature,
+)
 from losswright.tables.giveaways import find_giveaways
 from losswright.tables.inputs import ArrayInputs, Inputs, TableInputs
 from losswright.tables.labels import training_labels
 from losswright.tables.leaks import drift_along, find_splitting, typed_columns
 from losswright.tables.loading import as_table
+from losswright.tables.near_copies import near_copies
 from losswright.tables.resemblance import Rows
 from losswright.tables.roles import (
     encode_groups,
@@ -50,6 +60,8 @@ def prepare(
     detect: bool = False,
     select: bool = True,
     as_array: bool = False,
+    options: TrainingOptions | None = None,
+    progress: Progress | None = None,
 ) -> Dataset:
     """Encode a table for training, or refuse it with the reason.
 
@@ -61,6 +73,8 @@ def prepare(
         select: False where the caller has chosen the features, as for an estimator. Every numeric column is
             then one, and a table may be too small for a study.
         as_array: `X` is no table, and reaches a backbone as it is.
+        options: which columns hold texts or pictures, what encodes them, and on which device.
+        progress: told how far that encoding is.
 
     >>> data = prepare({"size": [0.5, 9.5] * 6, "kind": ["s", "l"] * 5 + ["s", None]}, target="kind")
     >>> data.target.labels, data.features.shape
@@ -82,18 +96,26 @@ def prepare(
     left_out, wanted = _find_columns(whole.frame, drop, "--drop"), _find_columns(whole.frame, keep, "--keep")
     if clash := wanted & {*left_out, named.get("target")}:
         raise InputError(f"--keep names {listed(sorted(clash))}, and so does --target or --drop.")
+    options = options or TrainingOptions()
+    wanted |= named_columns(options, whole.frame) - {*left_out, named.get("target")}
     left_out |= {name for role, name in named.items() if role != "time"} - wanted
     some = slice(None) if len(rows) == len(whole.frame) else rows
     table = Table(whole.frame.drop(columns=list(left_out)).iloc[some], whole.layout)
+    run, content, copies = Run(options.device, progress or Progress()), {}, None
     if as_array:
         inputs: Inputs = ArrayInputs.of(X)
         features = inputs.transform(X)[some]
     else:
-        encoder = fit_encoder(table, wanted | ({*named.values()} - left_out), select)
+        encoder = fit_encoder(table, wanted | ({*named.values()} - left_out), select, options, run)
         encoder = replace(encoder, layout=replace(encoder.layout, target=named.get("target", "")))
-        inputs, features = TableInputs.of(encoder, whole), encoder.transform(table)
+        features = encoder.transform(table, run)
+        content = encoder.content(table)
+        copies = near_copies(zip(map(encoder.column, content), content.values(), strict=True), run)
+        encoder = replace(encoder, notes=(*encoder.notes, *run.notes))
+        inputs = TableInputs.of(encoder, whole)
 
-    fitted = fit_target(labels, None if as_array else features, task=task, order=order).with_metric(metric)
+    measured = None if as_array else encoder.magnitudes(features)
+    fitted = fit_target(labels, measured, task=task, order=order).with_metric(metric)
     y = fitted.encode(labels)
     _refuse_unlearnable(fitted, y, select)
     notes += [advice.describe_task(fitted, guessed=task is None), *fitted.notes, *fitted.review(y)]
@@ -102,19 +124,22 @@ def prepare(
         sources=sources, source_names=source_names, trusted=trusted_sources(source_names, trusted),
         groups=groups, time=times,
         source_column=named.get("source"), group_column=named.get("group"), time_column=named.get("time"),
+        content=content, near_copies=copies,
     )  # fmt: skip
     if as_array or not select:
         return dataset
-    return _guard_against_leaks(dataset, table, wanted, detect and group is None, detect and time is None)
+    return _guard_against_leaks(
+        dataset, table, run, wanted, detect and group is None, detect and time is None
+    )
 
 
 def _guard_against_leaks(
-    data: Dataset, table: Table, keep: set[str], find_group: bool, find_time: bool
+    data: Dataset, table: Table, run: Run, keep: set[str], find_group: bool, find_time: bool
 ) -> Dataset:
     """The dataset with the groups and times that are found, and the features that suit them."""
     encoder, features, notes = data.encoder, data.features, list[str]()
     assert encoder is not None and features is not None
-    rows = Rows(features, encoder, data.y, not data.target.has_distances)
+    rows = Rows(encoder.magnitudes(features), encoder, data.y, not data.target.has_distances)
     timeline = None
     if data.time_column and data.time is not None:
         timeline = Timeline(data.time_column, data.time, data.time)
@@ -146,7 +171,7 @@ def _guard_against_leaks(
         has_trend = timeline.name in keep or drift_along(timeline, rows, data.groups).has_trend
         encoder = with_time_feature(encoder, timeline.name, timeline.times, has_trend, timeline.name in keep)
     if encoder.columns != rows.encoder.columns:
-        features = encoder.transform(table)
+        features = encoder.transform(table, run)
     suspects = [name for name in find_giveaways(rows, data.groups) if name != data.time_column]
     notes += [*encoder_notes(encoder), *advice.review_numbers(features, encoder)]
     giveaways = tuple(name for name in suspects if name in encoder.spans)

@@ -23,13 +23,9 @@ class Rows:
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
-        """One number a row for each feature: its value, or its category's number."""
-        return {
-            column.name: self.features[:, span] @ np.arange(1.0, column.width + 1)
-            if column.levels
-            else self.features[:, span.start]
-            for column, span in zip(self.encoder.columns, self.encoder.spans.values(), strict=True)
-        }
+        """One number a row for each feature that has one: its value, or its category's number."""
+        numbers = {each.name: each.as_number(self.features[:, span]) for each, span in self.encoder.blocks}
+        return {name: values for name, values in numbers.items() if values is not None}
 
     @cached_property
     def outcomes(self) -> np.ndarray:

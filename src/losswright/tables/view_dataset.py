@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
+from losswright.options import TrainingOptions
 from losswright.phrases import counted, listed, quoted
+from losswright.progress import Progress
 from losswright.reading import Table
 from losswright.reading.frames import fold, matching_names, suggestion
+from losswright.reading.series import kind_of
+from losswright.tables.columns import Run
 from losswright.tables.dataset import Dataset
 from losswright.tables.encoder import Encoder
+from losswright.tables.features import named_columns, refuse_unused_encoders
 from losswright.tables.inputs import TableInputs
+from losswright.tables.near_copies import near_copies
 from losswright.tables.targets import Views
 from losswright.tables.view_inputs import ViewInputs
 
@@ -26,6 +32,8 @@ def prepare_views(
     groups: Any = None,
     *,
     select: bool,
+    options: TrainingOptions,
+    progress: Progress | None = None,
 ) -> tuple[Dataset, list[Table]]:
     """The data set, and each view's table. There is a table for each view, or one whose columns ``views`` picks.
 
@@ -39,16 +47,29 @@ def prepare_views(
             )
         (whole,) = tables.values()
         tables, columns = _split(whole, views), tuple(whole.frame.columns)
+    # A folder's subfolders are no part of what its pictures show.
+    tables = {
+        name: replace(t, frame=t.frame.iloc[:, :1]) if t.layout.is_listing else t
+        for name, t in tables.items()
+    }
     if len(tables) < 2:
         raise InputError("Two or more views are needed: give one table a view, or name each with --view.")
     sizes = {name: len(table.frame) for name, table in tables.items()}
     if len({*sizes.values()}) > 1:
         found = ", ".join(f"{quoted(name)} has {size:,}" for name, size in sizes.items())
         raise InputError(f"Every view needs one row for each item, in the same order, but {found}.")
-    encoders = {name: Encoder.fit(table, select=select) for name, table in tables.items()}
+    run = Run(options.device, progress or Progress(), notes)
+    named_columns(
+        options, pd.DataFrame(columns=list({name: None for table in tables.values() for name in table.frame}))
+    )
+    encoders = {
+        name: Encoder.fit(table, select=select, options=options, run=run) for name, table in tables.items()
+    }
+    refuse_unused_encoders(options, encoders.values())
     for name, encoder in encoders.items():
         if not encoder.width:
             raise InputError(f"The view {quoted(name)} has no column to learn from: {encoder.dropped}.")
+        notes += encoder.notes
         notes += [f"Left out {quoted(column)} ({reason})." for column, reason in encoder.dropped.items()]
 
     is_whole = np.all([table.frame.notna().any(axis=1) for table in tables.values()], axis=0)
@@ -66,8 +87,16 @@ def prepare_views(
     target = Views(
         "views", names=inputs.names, widths=tuple(part.encoder.width for part in parts), components=components
     )
-    features, y = inputs.transform(list(tables.values()))[rows], np.zeros(len(rows), dtype=np.int64)
-    dataset = Dataset(features, inputs, target, y, rows, len(is_whole), tuple(notes), groups=groups)
+    features, y = inputs.transform(list(tables.values()), run)[rows], np.zeros(len(rows), dtype=np.int64)
+    contents = [
+        (encoders[view].column(name), items[rows])
+        for view, table in tables.items()
+        for name, items in encoders[view].content(table).items()
+    ]
+    copies = near_copies(contents, run)
+    dataset = Dataset(
+        features, inputs, target, y, rows, len(is_whole), tuple(notes), groups=groups, near_copies=copies
+    )
     return dataset, list(tables.values())
 
 
@@ -109,7 +138,12 @@ def _refuse_mismatched_ids(left_out: dict[str, pd.DataFrame]) -> None:
     for view, frame in left_out.items():
         for column, ids in frame.items():
             other, theirs = seen.setdefault(column, (view, ids))
-            if ids.is_unique and not ids.equals(theirs) and set(ids) == set(theirs):
+            if (
+                kind_of(ids) != "vector"
+                and ids.is_unique
+                and not ids.equals(theirs)
+                and set(ids) == set(theirs)
+            ):
                 raise InputError(
                     f"{listed([other, view])} list {quoted(column)} in different orders. Sort both by it."
                 )

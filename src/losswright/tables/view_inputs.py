@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from losswright.phrases import listed
 from losswright.reading import Table
 from losswright.reading.frames import fold
 from losswright.reading_options import ReadOptions
+from losswright.tables.columns import Column, Run
 from losswright.tables.inputs import Inputs, TableInputs, is_array, named_like
 from losswright.tables.loading import as_table
 
@@ -35,10 +37,21 @@ class ViewInputs(Inputs):
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         return (sum(view.encoder.width for view in self.parts),)
 
-    def transform(self, X: Sequence[Any]) -> np.ndarray:
+    @property
+    def blocks(self) -> list[tuple[Column, slice]]:
+        starts = accumulate((view.encoder.width for view in self.parts), initial=0)
+        return [
+            (column, slice(start + span.start, start + span.stop))
+            for view, start in zip(self.parts, starts, strict=False)
+            for column, span in view.blocks
+        ]
+
+    def transform(self, X: Sequence[Any], run: Run | None = None) -> np.ndarray:
         """A view is missing in the rows that it lacks. No other view's embedding depends on it."""
         views = zip(self.parts, X, strict=True)
-        blocks = [np.empty((0, *view.shape)) if own is None else view.transform(own) for view, own in views]
+        blocks = [
+            np.empty((0, *view.shape)) if own is None else view.transform(own, run) for view, own in views
+        ]
         rows = max(map(len, blocks))
         return np.hstack([np.pad(x, ((0, rows - len(x)), (0, 0)), constant_values=np.nan) for x in blocks])
 
@@ -50,7 +63,9 @@ class ViewInputs(Inputs):
         return [own.get(number) for number in range(len(self.parts))], own[held[0]].notes
 
     def answered(self, X: Sequence[Any], predictions: pd.DataFrame) -> pd.DataFrame:
-        return predictions.loc[:, np.repeat([own is not None for own in X], predictions.shape[1] // len(X))]
+        held = [(view, own) for view, own in zip(self.parts, X, strict=True) if own is not None]
+        answer = predictions.loc[:, np.repeat([own is not None for own in X], predictions.shape[1] // len(X))]
+        return held[0][0].answered(held[0][1], answer) if len(held) == 1 else answer
 
     def _views_in(self, table: Table, name: str) -> list[int]:
         """The views that a table holds. Views with the same column names are told apart by the file's ``name``."""
