@@ -142,6 +142,12 @@ class CompareOptions(SupervisedOptions, RunOptions):
         "random folds would flatter; none turns that off.",
         once=True,
     )
+    weight: str | None = option(
+        None, "A column that says how much each row counts, in training and in the scores.", once=True
+    )
+    class_weight: str | None = option(
+        None, "How much each class counts: balanced, or a list such as yes=5,no=1.", once=True
+    )
     drop: Sequence[str] = option((), "Columns that are no features.")
     keep: Sequence[str] = option((), "Columns that are features, even if they look like ids.")
     test: str | None = option(

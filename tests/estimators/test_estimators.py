@@ -15,12 +15,13 @@ SMALL = {"epochs": 10, "hidden": (16,), "learning_rates": (0.03,)}
 
 
 def cannot_apply(estimator):
+    repeats = {"check_sample_weight_equivalence_on_dense_data": "repeated rows change the random batches"}
     if isinstance(estimator, NeuralOrdinal):
-        return {
+        return repeats | {
             "check_classifiers_classes": "words have no order unless `order` gives one",
             "check_classifiers_train": "the median level need not be the most probable one",
         }
-    return {}
+    return repeats
 
 
 @parametrize_with_checks(

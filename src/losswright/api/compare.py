@@ -32,6 +32,7 @@ def compare(
     *,
     sources: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     cv: Any = None,
     backbone: Callable[[], nn.Module] | None = None,
     demo: bool = False,
@@ -45,6 +46,7 @@ def compare(
         y: the labels, or their column's name.
         sources: who gave each label, or that column's name.
         groups: each row's group, or that column's name. ``time`` takes an array too.
+        sample_weight: how much each row counts, or that column's name. ``class_weight`` takes a dict too.
         cv: a scikit-learn splitter, or (train, test) pairs, in place of the folds.
         backbone: returns a new ``nn.Module`` from a batch to features. Each loss adds its own last layer.
         demo: use the breast cancer table that ships with scikit-learn.
@@ -61,7 +63,8 @@ def compare(
     """
     settings, reading = sort_options(options, CompareOptions, ReadOptions)
     progress = progress or Progress()
-    given = {"y": y, "sources": sources, "groups": groups, "cv": cv, "backbone": backbone}
+    given = {"y": y, "sources": sources, "groups": groups, "sample_weight": sample_weight}
+    given |= {"cv": cv, "backbone": backbone}
     extras = [f"{name}={name}" for name, value in given.items() if value is not None]
     inputs = None if extras else ["--demo"] if demo else [os.fspath(X)] if is_path(X) else None
     command = repeating("compare", inputs, ["X", *extras], settings, reading)
@@ -77,6 +80,7 @@ def compare(
         "target": _one_of("y", y, "target", settings.target),
         "source": _one_of("sources", sources, "source", settings.source),
         "group": _one_of("groups", groups, "group", settings.group),
+        "weight": _one_of("sample_weight", sample_weight, "weight", settings.weight),
     }
     as_array = backbone is not None and not is_path(X) and not hasattr(X, "columns")
     X = X if as_array else as_table(X, reading, target=roles["target"])
@@ -85,6 +89,7 @@ def compare(
         X,
         **roles,
         **{name: getattr(settings, name) for name in ("time", "task", "order", "metric", "trusted")},
+        class_weight=settings.class_weight,
         drop=_column_names(settings.drop, columns),
         keep=_column_names(settings.keep, columns),
         detect=cv is None or isinstance(cv, int),

@@ -36,6 +36,7 @@ _KEYWORDS |= {
     "--jobs": "n_jobs",
     "--losses": "loss",
     "--target": "y",
+    "--weight": "sample_weight",
 }
 _KEYWORDS |= {"--networks": "networks", "--text": "pandas' category dtype"}
 _CHANGE_OF_TASK = re.compile(r"(set|pass) --task( \w+)?")

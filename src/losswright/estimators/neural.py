@@ -1,6 +1,6 @@
 """Estimators that learn from labels: a few networks, each with its own hold-out, averaged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -35,8 +35,13 @@ class _Neural(Estimator, SupervisedOptions):
     _kind: ClassVar[type[Target]]
 
     @in_python_terms()
-    def fit(self, X: Any, y: Any, *, sources: Any = None, groups: Any = None) -> Self:
-        """Train. ``sources`` says who gave each label; rows of one of ``groups`` share a side of a hold-out."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sources: Any = None, groups: Any = None
+    ) -> Self:
+        """Train. Each row counts by its ``sample_weight``, and one of weight 0 is left out.
+
+        ``sources`` says who gave each label, and rows of one of ``groups`` share a side of a hold-out.
+        """
         check(self)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -53,6 +58,7 @@ class _Neural(Estimator, SupervisedOptions):
             task=self._kind.task,
             source=sources,
             group=groups,
+            weight=None if sample_weight is None else as_series(sample_weight, "sample_weight"),
             metric=self.metric,
             trusted=self.trusted,
             as_array=as_array,
@@ -103,7 +109,10 @@ class _Neural(Estimator, SupervisedOptions):
         return self.model_.predict(self._validated(X, reset=False) if self.model_.inputs.columns else X)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Classifier(ClassifierMixin, _Neural):
+    class_weight: Mapping[Any, float] | str | None = option(None, 'A weight for each class, or "balanced".')
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, one column for each of ``classes_``."""
         return self._predict(X).predictions[0].T.numpy()[:, self._sorted]
@@ -128,7 +137,7 @@ class NeuralClassifier(_Classifier):
 
     def _target(self, y: Any) -> dict[str, Any]:
         check_classification_targets(check_array(y, ensure_2d=False, dtype=None, input_name="y"))
-        return {"target": y}
+        return {"target": y, "class_weight": self.class_weight}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -140,10 +149,10 @@ class NeuralOrdinal(_Classifier):
 
     _kind = Levels
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean absolute error, so that ``GridSearchCV`` counts a near miss as better than a far one."""
         predicted, truth = self._predict(X).labels, self.model_.target.test_labels(as_series(y, "y"))
-        return -float((predicted.values - truth.values).abs().mean())
+        return -float(np.average((predicted.values - truth.values)[0].abs().numpy(), weights=sample_weight))
 
     @classmethod
     def _around(cls, model: Model, **own: Any) -> Self:
@@ -158,7 +167,7 @@ class NeuralOrdinal(_Classifier):
             )
         ordered = getattr(y.dtype, "ordered", False) and not len(self.order)
         order = y.cat.categories if ordered else order_as_given(self.order)
-        return {"target": y, "order": order if len(order) else None}
+        return {"target": y, "order": order if len(order) else None, "class_weight": self.class_weight}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

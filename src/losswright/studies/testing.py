@@ -32,6 +32,7 @@ def score_on(test: FinalTest, fits: Fits, name: str) -> Tested:
         Labels(torch.tensor(test.y % (target.outputs + 1))[None], torch.tensor(test.values)[None]),
         len(test.y),
     )
-    score = float(target.metric.score(Scored.under_each(np.ones((1, rows)), truth, prediction)))
-    resampled = bootstrap(target.metric, truth, [prediction], np.arange(rows), np.ones(rows), 0, _RESAMPLES)
+    weights = np.ones(rows) if test.weights is None else test.weights
+    score = float(target.metric.score(Scored.under_each(weights[None], truth, prediction)))
+    resampled = bootstrap(target.metric, truth, [prediction], np.arange(rows), weights, 0, _RESAMPLES)
     return Tested(score, float(resampled.std()) if resampled.size else np.inf)

@@ -20,6 +20,7 @@ class FinalTest(NamedTuple):
     y: np.ndarray  # -1 for a class that training lacked
     values: np.ndarray  # the labels as a metric's numbers
     notes: list[str]
+    weights: np.ndarray | None = None
     near_copies: np.ndarray | None = None  # as a data set's, for its rows and then these
 
 
@@ -35,6 +36,7 @@ class Dataset:
     total: int  # the table's rows, with a label or not
     notes: tuple[str, ...] = ()
     weights: np.ndarray | None = None  # of the rows, in training, validation and scores
+    class_weights: tuple[float, ...] = ()  # one a class, and already part of the rows' weights
     soft_targets: np.ndarray | None = None  # (rows, classes), in place of y for the recipes that take them
     sources: np.ndarray | None = None  # indices into source_names
     source_names: tuple[str, ...] = ()
@@ -44,6 +46,7 @@ class Dataset:
     source_column: str | None = None
     group_column: str | None = None
     time_column: str | None = None
+    weight_column: str | None = None
     found: tuple[str, ...] = ()  # "group" and "time", where the user did not name them
     giveaways: tuple[str, ...] = ()  # features that each tell the target almost without error
     content: dict[str, np.ndarray] = field(default_factory=dict)  # see `Encoder.content`
@@ -62,6 +65,10 @@ class Dataset:
     @cached_property
     def scoring_weights(self) -> np.ndarray:
         return self.is_trusted * (1.0 if self.weights is None else self.weights.astype(np.float64))
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        """Those rows' weights, with a mean of 1."""
+        return None if self.weights is None else self.weights[rows] / self.weights[rows].mean()
 
     def truth(self, rows: np.ndarray) -> Labels:
         """Those rows' labels, as a metric reads them for a stack of one."""

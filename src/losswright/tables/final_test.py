@@ -18,6 +18,7 @@ from losswright.tables.labels import scoring_labels
 from losswright.tables.near_copies import near_copies
 from losswright.tables.roles import role_values
 from losswright.tables.targets.classes import positions
+from losswright.tables.weights import combined, row_weights
 
 
 def prepare_test(
@@ -34,6 +35,8 @@ def prepare_test(
         raise InputError(f"The test target has {counted(len(labels), 'value')} for {size:,} rows.")
     layouts = table.layout if table else Layout(), dataset.encoder.layout if dataset.encoder else Layout()
     labels, rows = scoring_labels(labels, layouts[0], dataset.target, dataset.y, layouts[1], notes)
+    weighted, weights = _weights(dataset, table, rows, notes)
+    labels, rows = labels[np.isin(rows, weighted)], weighted
     run, copies = replace(run or Run(), notes=notes), None
     if table is None or dataset.encoder is None:
         features = dataset.inputs.transform(X)[rows]
@@ -41,6 +44,7 @@ def prepare_test(
         table = table if target is None else named_like(table, dataset.inputs.columns)
         is_trusted = _is_trusted(dataset, table.frame.iloc[rows], notes)
         labels, table = labels[is_trusted], replace(table, frame=table.frame.iloc[rows[is_trusted]])
+        weights = weights[is_trusted]
         features = dataset.encoder.transform(table, run)
         content = dataset.encoder.content(table)
         both = [
@@ -53,7 +57,18 @@ def prepare_test(
         notes.append(
             f"Training had no label {listed(labels[y < 0].unique())}, which {counted((y < 0).sum(), 'test row')} hold."
         )
-    return FinalTest(features, y, values, notes, near_copies=copies)
+    return FinalTest(features, y, values, notes, combined(weights, dataset.class_weights, y), copies)
+
+
+def _weights(
+    dataset: Dataset, table: Table | None, rows: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that count and their own weights, from the column that held those in training."""
+    if table and dataset.weight_column and (found := matching_names(table.frame, dataset.weight_column)):
+        return row_weights(table.frame[found[0]], rows, notes)
+    if dataset.weight_column or (dataset.weights is not None and not dataset.class_weights):
+        notes.append("There is no column of weights, so each row's own weight is 1.")
+    return rows, np.ones(len(rows))
 
 
 def _is_trusted(dataset: Dataset, frame: pd.DataFrame, notes: list[str]) -> np.ndarray:

@@ -42,6 +42,7 @@ from losswright.tables.roles import (
 from losswright.tables.target import fit_target
 from losswright.tables.targets import Label, Target
 from losswright.tables.timelines import Timeline, without_gaps
+from losswright.tables.weights import class_weights, combined, row_weights, weight_notes
 
 
 def prepare(
@@ -55,6 +56,8 @@ def prepare(
     trusted: Sequence[Any] = (),
     group: Any = None,
     time: Any = None,
+    weight: Any = None,
+    class_weight: Any = None,
     drop: Sequence[str] | str = (),
     keep: Sequence[str] | str = (),
     detect: bool = False,
@@ -65,7 +68,7 @@ def prepare(
 ) -> Dataset:
     """Encode a table for training, or refuse it with the reason.
 
-    `target`, `source`, `group` and `time` are each a column's name, or one value a row, matched by position.
+    `target`, `source`, `group`, `time` and `weight` are each a column's name, or one value a row, by position.
 
     Args:
         keep: columns that are features even if they would be left out.
@@ -82,10 +85,14 @@ def prepare(
     """
     whole = Table(pd.DataFrame(index=range(len(X)))) if as_array else as_table(X, target=target)
     given, notes = {"target": target, "source": source, "group": group, "time": time}, list(whole.notes)
-    roles, named = find_roles(whole.frame if select else whole.frame[[]], given)
+    roles, named = find_roles(whole.frame if select else whole.frame[[]], given | {"weight": weight})
     labels, rows = training_labels(
         roles["target"], whole.layout if "target" in named else Layout(), task, order, notes
     )
+    weights = np.ones(len(rows))
+    if "weight" in roles:
+        weighted, weights = row_weights(roles["weight"], rows, notes)
+        labels, rows = labels[np.isin(rows, weighted)], weighted
     if select and len(rows) < MIN_ROWS:
         raise InputError(f"Too few rows: {len(rows)} with a label, and at least {MIN_ROWS} are needed.")
     labelled = {role: values.iloc[rows] for role, values in roles.items()}
@@ -118,11 +125,14 @@ def prepare(
     fitted = fit_target(labels, measured, task=task, order=order).with_metric(metric)
     y = fitted.encode(labels)
     _refuse_unlearnable(fitted, y, select)
-    notes += [advice.describe_task(fitted, guessed=task is None), *fitted.notes, *fitted.review(y)]
+    of_classes = class_weights(class_weight, fitted, y, weights)
+    counts = combined(weights, of_classes, y)
+    notes += [advice.describe_task(fitted, guessed=task is None), *fitted.notes]
+    notes += [*fitted.review(y, counts), *weight_notes(counts)]
     dataset = Dataset(
         features, inputs, fitted, y, rows, len(whole.frame), tuple(notes),
         sources=sources, source_names=source_names, trusted=trusted_sources(source_names, trusted),
-        groups=groups, time=times,
+        groups=groups, time=times, weights=counts, class_weights=of_classes, weight_column=named.get("weight"),
         source_column=named.get("source"), group_column=named.get("group"), time_column=named.get("time"),
         content=content, near_copies=copies,
     )  # fmt: skip

@@ -67,15 +67,16 @@ class Dummy(Reference):
     def fit(
         self, dataset: Dataset, split: Split, asked: np.ndarray, seed: int
     ) -> tuple[Tensor, dict[str, Any]]:
-        y = dataset.target.clipped(dataset.y, split.train)[split.train]
-        return dataset.target.constant(y).expand(1, -1, len(asked)), {"state": dataset.target.start(y)}
+        target, weights = dataset.target, dataset.weights_of(split.train)
+        y = target.clipped(dataset.y, split.train)[split.train]
+        return target.constant(y, weights).expand(1, -1, len(asked)), {"state": target.start(y, weights)}
 
 
 class _FromScikitLearn(Reference):
     """It regresses on a target that has distances, and classifies any other."""
 
     def estimator(self, classify: bool, train: tuple, holdout: tuple, seed: int) -> Any:
-        """A fitted estimator, given the inputs and the labels of both parts."""
+        """A fitted estimator, given the inputs, the labels and the weights of both parts."""
         raise NotImplementedError
 
     def fit(
@@ -91,7 +92,8 @@ class _FromScikitLearn(Reference):
         offset = 0 if classify else target.amounts(y[train]).mean()
         known = holdout[np.isin(y[holdout], y[train])] if classify else holdout
         fitting, stopping = (
-            (scaler.transform(features[rows]), target.amounts(y[rows]) - offset) for rows in (train, known)
+            (scaler.transform(features[rows]), target.amounts(y[rows]) - offset, dataset.weights_of(rows))
+            for rows in (train, known)
         )
         inputs = scaler.transform(np.concatenate([features[holdout], asked]))
         with threadpool_limits(1), warnings.catch_warnings():
@@ -104,7 +106,8 @@ class _FromScikitLearn(Reference):
             else:
                 scores = target.scores_from_amounts(model.predict(inputs).astype(np.float64) + offset)
         on_holdout, on_asked = torch.from_numpy(scores)[None].split([len(holdout), len(asked)], dim=2)
-        state, weights = _stack_of_one(target.start(y[train])), torch.ones(1, len(holdout))
+        state, own = _stack_of_one(target.start(y[train], fitting[2])), dataset.weights_of(holdout)
+        weights = torch.ones(1, len(holdout)) if own is None else torch.from_numpy(own)[None]
         state |= target.calibrate(on_holdout, torch.from_numpy(y[holdout])[None], weights, state)
         return target.predict(on_asked, state), {"state": {name: tensor[0] for name, tensor in state.items()}}
 
@@ -130,7 +133,7 @@ class BoostedTrees(_FromScikitLearn):
         kind = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
         leaf = min(20, max(2, len(train[0]) // 10))
         model = kind(max_iter=300, min_samples_leaf=leaf, early_stopping=True, random_state=seed)
-        return model.fit(*train, X_val=holdout[0], y_val=holdout[1])
+        return model.fit(*train, X_val=holdout[0], y_val=holdout[1], sample_weight_val=holdout[2])
 
     @staticmethod
     def _trees_a_round(dataset: Dataset) -> int:

@@ -95,7 +95,7 @@ class Target(Described):
         """The same for the user's labels of a test table, which may hold some that training did not."""
         raise NotImplementedError
 
-    def review(self, y: np.ndarray) -> list[str]:
+    def review(self, y: np.ndarray, weights: np.ndarray | None = None) -> list[str]:
         """Notes on labels that will be hard to learn or to score."""
         return []
 
@@ -123,8 +123,8 @@ class Target(Described):
         """The labels to train and validate on."""
         return y
 
-    def start(self, y: np.ndarray) -> State:
-        """The target's part of one network's state, from its training labels."""
+    def start(self, y: np.ndarray, weights: np.ndarray | None = None) -> State:
+        """The target's part of one network's state, from its training labels and their weights."""
         return {}
 
     def for_training(self, y: np.ndarray, state: State) -> np.ndarray:
@@ -208,7 +208,7 @@ class Target(Described):
 
     # Models that are no networks
 
-    def constant(self, y: np.ndarray) -> Tensor:
+    def constant(self, y: np.ndarray, weights: np.ndarray | None = None) -> Tensor:
         """The best prediction that ignores the features, ``(1, outputs, 1)``."""
         raise NotImplementedError
 

@@ -79,14 +79,15 @@ class Classes(Target):
             )
         return self.as_labels(torch.from_numpy(y)[None])
 
-    def review(self, y: np.ndarray) -> list[str]:
+    def review(self, y: np.ndarray, weights: np.ndarray | None = None) -> list[str]:
         counts, notes = np.bincount(y), []
         single = [label for label, count in zip(self.labels, counts, strict=False) if count == 1]
         if single and not self.has_distances:
             notes.append(
                 f"{counted(len(single), 'label')} with one row only, too few to learn: {listed(single)}."
             )
-        if self.metric.name == "accuracy" and (majority := counts.max() / len(y)) >= _MAJORITY_THAT_MISLEADS:
+        majority = np.bincount(y, weights).max() / len(y)
+        if self.metric.name == "accuracy" and majority >= _MAJORITY_THAT_MISLEADS:
             notes.append(
                 f"The classes are imbalanced: always guessing the commonest scores {majority:.1%}, so accuracy "
                 "is a poor guide. Consider --metric balanced-accuracy or macro-f1."
@@ -96,8 +97,8 @@ class Classes(Target):
     def corrupted(self, y: np.ndarray, others: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return (y + random.integers(1, self.outputs, len(y))) % self.outputs
 
-    def start(self, y: np.ndarray) -> State:
-        priors = (np.bincount(y, minlength=self.outputs) + 0.5) / (len(y) + 0.5 * self.outputs)
+    def start(self, y: np.ndarray, weights: np.ndarray | None = None) -> State:
+        priors = (np.bincount(y, weights, self.outputs) + 0.5) / (len(y) + 0.5 * self.outputs)
         return {TEMPERATURE: torch.ones(()), PRIORS: torch.from_numpy(priors.astype(np.float32))}
 
     def baseline_loss(self, outputs: Tensor, target: Tensor) -> Tensor:
@@ -146,8 +147,8 @@ class Classes(Target):
         np.add.at(counts, (y, predicted.classes[0].numpy()), 1)
         return {"confusion": {"labels": [str(label) for label in self.labels], "counts": counts}}
 
-    def constant(self, y: np.ndarray) -> Tensor:
-        return self.start(y)[PRIORS].view(1, -1, 1)
+    def constant(self, y: np.ndarray, weights: np.ndarray | None = None) -> Tensor:
+        return self.start(y, weights)[PRIORS].view(1, -1, 1)
 
     @staticmethod
     def _residuals(scored: Scored) -> Tensor:

@@ -48,7 +48,7 @@ class Number(Target):
     def test_labels(self, labels: pd.Series) -> Labels:
         return self.as_labels(torch.from_numpy(self.encode(labels))[None])
 
-    def review(self, y: np.ndarray) -> list[str]:
+    def review(self, y: np.ndarray, weights: np.ndarray | None = None) -> list[str]:
         usual = Scaler.fit(y[:, None])
         distance = np.abs(y - usual.center[0])
         if distance.max() < 1000 * usual.scale[0]:
@@ -71,7 +71,7 @@ class Number(Target):
         plausible = y[train][~absurd[train]]
         return np.where(absurd, y.clip(plausible.min(), plausible.max()), y)
 
-    def start(self, y: np.ndarray) -> State:
+    def start(self, y: np.ndarray, weights: np.ndarray | None = None) -> State:
         return {MEAN: torch.tensor(y.mean()), STD: torch.tensor(y.std() or np.float64(1))}
 
     def for_training(self, y: np.ndarray, state: State) -> np.ndarray:
@@ -95,8 +95,12 @@ class Number(Target):
         rows = np.argsort(y)[np.linspace(0, len(y) - 1, min(len(y), _POINTS_PLOTTED)).astype(int)]
         return {"scatter": {"true": y[rows], "predicted": predicted.values[0].numpy()[rows]}}
 
-    def constant(self, y: np.ndarray) -> Tensor:
-        return torch.tensor(np.median(y) if self.metric.decoder == "median" else y.mean()).view(1, 1, 1)
+    def constant(self, y: np.ndarray, weights: np.ndarray | None = None) -> Tensor:
+        median = (
+            np.median(y) if weights is None else np.quantile(y, 0.5, weights=weights, method="inverted_cdf")
+        )
+        best = median if self.metric.decoder == "median" else np.average(y, weights=weights)
+        return torch.tensor(best).view(1, 1, 1)
 
 
 def refuse_unscorable(name: str, values: np.ndarray) -> None:
