@@ -77,6 +77,11 @@ def retrieval_recall(*views: ArrayLike, top: int = 1) -> float:
     return float(np.mean(recalls))
 
 
+def effective_rows(weights: np.ndarray) -> float:
+    """How many rows of equal weight would give as sure a mean (Kish's effective sample size)."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
 def _as_runs(predictions: tuple[ArrayLike, ...]) -> np.ndarray:
     runs = np.asarray(predictions[0] if len(predictions) == 1 else predictions)
     if runs.ndim != 2 or len(runs) < 2 or not runs.size:
@@ -97,6 +102,7 @@ class Prediction(NamedTuple):
     predictions: Tensor
     labels: Labels
     spread: Tensor | None = None
+    interval: np.ndarray | None = None  # (rows, 2): low and high
 
 
 class Scored(NamedTuple):

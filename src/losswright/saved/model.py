@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -12,7 +12,7 @@ from losswright.errors import InputError
 from losswright.metrics import Prediction
 from losswright.networks import Network
 from losswright.options import TrainingOptions
-from losswright.recipes import BUILT_IN, Recipe
+from losswright.recipes import BUILT_IN, Recipe, State
 from losswright.saved.ensemble import Ensemble
 from losswright.saved.model_file import read_model, write_model
 from losswright.tables.inputs import Inputs
@@ -28,6 +28,7 @@ class Model:
     inputs: Inputs
     ensemble: Ensemble
     options: TrainingOptions
+    intervals: State = field(default_factory=dict)  # as the target fitted them; format 1 has none
 
     @property
     def target(self) -> Target:
@@ -36,7 +37,8 @@ class Model:
     def predict(self, X: Any) -> Prediction:
         if not len(features := self.inputs.transform(X)):
             raise InputError("There are no rows to predict.")
-        return self.ensemble.predict(features)
+        prediction = self.ensemble.predict(features)
+        return self.target.with_intervals(prediction, features, self.intervals) if self.intervals else prediction
 
     def table(self, X: Any) -> pd.DataFrame:
         """What ``losswright predict`` writes."""
@@ -57,7 +59,8 @@ class Model:
             "target": self.target.to_dict(),
             "options": self.options.to_dict(),
         }
-        write_model(path, description, {"weights": ensemble.weights, "state": ensemble.state})
+        groups = {"weights": ensemble.weights, "state": ensemble.state, "intervals": self.intervals}
+        write_model(path, description, groups)
 
     @staticmethod
     @default_modes()
@@ -82,6 +85,5 @@ class Model:
             groups["state"],
             tuple(scaler and Scaler.from_dict(scaler) for scaler in description["scalers"]),
         )
-        return Model(
-            Inputs.from_dict(description["inputs"]), ensemble, TrainingOptions(**description["options"])
-        )
+        inputs, options = Inputs.from_dict(description["inputs"]), TrainingOptions(**description["options"])
+        return Model(inputs, ensemble, options, groups.get("intervals", {}))

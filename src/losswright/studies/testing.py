@@ -22,7 +22,7 @@ def score_on(test: FinalTest, fits: Fits, name: str) -> Tested:
     """How the model that would be saved does: a loss's kept networks, or a reference's fits, averaged."""
     target, kept = fits.plan.dataset.target, fits.fitted[name][: fits.kept]
     if kept[0].on_test_set is None:
-        predictions, labels, _ = fits.ensemble(name, kept).predict(test.features)
+        predictions, labels, *_ = fits.ensemble(name, kept).predict(test.features)
     else:
         predictions = target.average(torch.stack([one.on_test_set for one in kept]))  # type: ignore[misc]
         labels = target.decide(predictions, {key: tensor[None] for key, tensor in kept[0].state.items()})

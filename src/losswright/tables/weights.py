@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
+from losswright.metrics import effective_rows
 from losswright.phrases import counted, listed, quoted
 from losswright.reading.columns import Context
 from losswright.reading.series import as_numbers, type_series
@@ -73,11 +74,6 @@ def combined(weights: np.ndarray, of_classes: tuple[float, ...], y: np.ndarray) 
         weights = weights * np.array([*of_classes, 1.0])[y]  # -1 is a class that training lacked
     weights = np.maximum(weights / weights.max(), _LIGHTEST)
     return None if weights.min() == 1 else weights / weights.mean()
-
-
-def effective_rows(weights: np.ndarray) -> float:
-    """How many rows of equal weight would give as sure a mean (Kish's effective sample size)."""
-    return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
 def weight_notes(weights: np.ndarray | None) -> list[str]:

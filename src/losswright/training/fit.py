@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 import torch
 
+from losswright.metrics import Labels
 from losswright.phrases import counted
-from losswright.recipes import Recipe, TrainedNetwork
+from losswright.recipes import Recipe, State, TrainedNetwork
 from losswright.running.workers import Workers
 from losswright.saved.ensemble import Ensemble
 from losswright.saved.model import Model
 from losswright.tables.scaler import Scaler
 from losswright.training.plan import Plan
-from losswright.training.trials import Fitted
+from losswright.training.trials import Fitted, out_of_fold
+
+_TRUSTED_ROWS_TO_CALIBRATE_BY = 20
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,27 @@ class Fits:
                 )
         return notes
 
-    def model(self, name: str) -> Model:
-        """The kept networks of one recipe, averaged."""
+    @property
+    def held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The test rows of the kept splits, end to end, and the split of each."""
+        tests = [split.test for split in self.plan.splits.splits[: self.kept]]
+        return np.concatenate(tests), np.repeat(np.arange(self.kept), list(map(len, tests)))
+
+    def model(self, name: str, tested: "Fits | None" = None) -> Model:
+        """The kept networks of one recipe, averaged. Its intervals come from the errors of ``tested``, or its own."""
         ensemble = self.ensemble(name, self.fitted[name][: self.kept])
-        return Model(self.plan.dataset.inputs, ensemble, self.plan.options)
+        return Model(self.plan.dataset.inputs, ensemble, self.plan.options, (tested or self)._intervals(name))
+
+    def _intervals(self, name: str) -> State:
+        dataset, rows = self.plan.dataset, self.held_out[0]
+        # Many networks' hold-outs overlap, and an error must not be learned from its own copy.
+        used = np.sort(np.unique(rows, return_index=True)[1])
+        if len(trusted := used[dataset.is_trusted[rows[used]]]) >= _TRUSTED_ROWS_TO_CALIBRATE_BY:
+            used = trusted
+        predicted = Labels(*(part[:, used] for part in out_of_fold(self.fitted[name][: self.kept]).labels))
+        rows, seed = rows[used], self.plan.options.seed
+        weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+        return dataset.target.fit_intervals(dataset.features, rows, predicted, dataset.y[rows], weights, seed)
 
     def ensemble(self, name: str, fitted: list[Fitted]) -> Ensemble:
         """Those networks of one recipe, without what only training needs."""

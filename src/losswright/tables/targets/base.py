@@ -183,12 +183,23 @@ class Target(Described):
         """The labels that the metric rewards most."""
         raise NotImplementedError
 
+    def fit_intervals(
+        self, features: np.ndarray, rows: np.ndarray, predicted: Labels, y: np.ndarray, weights: np.ndarray, seed: int
+    ) -> State:
+        """What ``with_intervals`` needs, from the held-out predictions of those ``rows`` of the features."""
+        return {}
+
+    def with_intervals(self, prediction: Prediction, features: np.ndarray, fitted: State) -> Prediction:
+        return prediction
+
     def scored(self, predictions: Tensor, state: State, y: Tensor, weights: Tensor) -> Scored:
         return Scored(self.as_labels(y), self.decide(predictions, state), predictions, weights)
 
     def table(self, prediction: Prediction) -> pd.DataFrame:
         """What ``losswright predict`` writes."""
         columns = {"prediction": self.predicted_labels(prediction)}
+        if prediction.interval is not None:
+            columns["low"], columns["high"] = prediction.interval.T
         for label, probability in zip(self.labels, prediction.predictions[0].numpy(), strict=False):
             columns[f"probability_{label}"] = probability
         if prediction.spread is not None:

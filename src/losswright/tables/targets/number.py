@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from losswright.errors import InputError
-from losswright.metrics import Labels
+from losswright.metrics import Labels, Prediction
 from losswright.phrases import quoted
 from losswright.reading.columns import Context
 from losswright.reading.layout import Form
 from losswright.reading.series import as_numbers, as_series, type_series
 from losswright.tables.scaler import Scaler
 from losswright.tables.targets.base import Example, Head, State, Target, refuse_gaps
+from losswright.tables.targets.intervals import fit_intervals, intervals
 
 MEAN, STD = "target.mean", "target.std"
 _STRATA = 10
@@ -89,6 +90,16 @@ class Number(Target):
 
     def decide(self, predictions: Tensor, state: State) -> Labels:
         return self.as_labels(predictions[:, 0])
+
+    def fit_intervals(
+        self, features: np.ndarray, rows: np.ndarray, predicted: Labels, y: np.ndarray, weights: np.ndarray, seed: int
+    ) -> State:
+        fitted = fit_intervals(features, rows, predicted.values[0].double().numpy(), y, weights, seed)
+        return {name: torch.from_numpy(array) for name, array in fitted.items()}
+
+    def with_intervals(self, prediction: Prediction, features: np.ndarray, fitted: State) -> Prediction:
+        arrays = {name: tensor.numpy() for name, tensor in fitted.items()}
+        return prediction._replace(interval=intervals(arrays, features, prediction.labels.values[0].numpy()))
 
     def against_truth(self, y: np.ndarray, predicted: Labels) -> dict[str, Any]:
         """An even sample of the rows."""
