@@ -206,7 +206,7 @@ class _ScaledCopies:
         """One trial's arrays. Its candidates join the members."""
         (train, holdout, _), target, scaler = trial.split, self.target, self.scalers[number]
         y = target.clipped(dataset.y if trial.y is None else trial.y, train)
-        state = target.start(y[train])
+        state = target.start(y[train], dataset.weights_of(train))
         labels = target.for_training(y, state)
         state = self.recipe.start(setup.problem, torch.from_numpy(labels[train])) | state
         validation, start = target.validation_rows(train, holdout, trial.order_seed), number * self.size
