@@ -154,6 +154,9 @@ class CompareOptions(SupervisedOptions, RunOptions):
         None, "A separate file to score each loss's model on. It chooses nothing.", once=True
     )
     losses: Sequence[str] = option((), "The losses to set against the baseline. By default all that apply.")
+    save: str | None = option(
+        None, "The loss whose model is saved. By default the recommended one.", once=True
+    )
     folds: int | None = option(
         None, "Folds of cross-validation; 1 is one split. By default 10, and 5 on large tables.", least=1
     )

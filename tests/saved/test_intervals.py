@@ -45,7 +45,9 @@ def test_the_forest_predicts_as_scikit_learns_trees_do():
     X, y = noisy(500, 0)
     X, samples = X.astype(np.float32), [np.arange(400), np.arange(100, 130)]
     settings = {"max_depth": module._DEPTH, "min_samples_leaf": module._ROWS_A_LEAF}
-    trees = [ExtraTreeRegressor(random_state=7 + n, **settings).fit(X[s], y[s]) for n, s in enumerate(samples)]
+    trees = [
+        ExtraTreeRegressor(random_state=7 + n, **settings).fit(X[s], y[s]) for n, s in enumerate(samples)
+    ]
     expected = np.column_stack([tree.predict(X) for tree in trees])
     np.testing.assert_array_equal(Forest.grown(X, y, samples, 7).predict(X), expected)
 
@@ -78,7 +80,9 @@ def test_perfect_and_absurd_errors_leave_the_interval_finite():
 def test_under_time_the_errors_are_those_on_later_rows():
     """A random walk is easy to fill in and hard to continue."""
     random, day = np.random.default_rng(0), np.arange(400)
-    frame = pd.DataFrame({"day": day, "x": random.normal(size=400), "y": random.normal(size=400).cumsum() + day})
+    frame = pd.DataFrame(
+        {"day": day, "x": random.normal(size=400), "y": random.normal(size=400).cumsum() + day}
+    )
     options = made_up.ALONE | {"epochs": 20, "losses": ["mse"]}
     study = lw.compare(frame, target="y", time="day", keep="day", **options)
     errors = study.predictions["label"] - study.predictions["prediction"]

@@ -88,7 +88,7 @@ class Study:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """The recommended loss's prediction of each row, by the network that did not train on it."""
+        """The saved loss's prediction of each row, by the network that did not train on it."""
         return self.tables["predictions"]
 
     @cached_property

@@ -41,6 +41,8 @@ def _variables(function: str) -> dict[str, Any]:
     """The local variables of that function of scikit-learn's model selection, if it has called this one."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if frame.f_code.co_name == function and frame.f_globals["__name__"].startswith("sklearn.model_selection"):
+        if frame.f_code.co_name == function and frame.f_globals["__name__"].startswith(
+            "sklearn.model_selection"
+        ):
             return dict(frame.f_locals)
     return {}

@@ -38,7 +38,9 @@ class Model:
         if not len(features := self.inputs.transform(X)):
             raise InputError("There are no rows to predict.")
         prediction = self.ensemble.predict(features)
-        return self.target.with_intervals(prediction, features, self.intervals) if self.intervals else prediction
+        return (
+            self.target.with_intervals(prediction, features, self.intervals) if self.intervals else prediction
+        )
 
     def table(self, X: Any) -> pd.DataFrame:
         """What ``losswright predict`` writes."""

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from losswright.errors import InputError
 from losswright.options import CompareOptions
 from losswright.phrases import counted
 from losswright.progress import Progress
-from losswright.recipes import choose_recipes
+from losswright.recipes import Recipe, choose_recipes
 from losswright.running.folder import Folder
 from losswright.running.workers import Workers
 from losswright.saved.model import Model
@@ -42,6 +42,7 @@ def plan_for(
     recipes = choose_recipes(options.losses, dataset.target.task, dataset.sources is not None)
     if taken := {recipe.name for recipe in recipes} & {each.name for each in (Dummy, *_REFERENCES)}:
         raise InputError(f"{taken.pop()} is the name of a reference. Give your loss another.")
+    _asked_for(options.save, recipes)
     splits = cross_validation(dataset, options.seed, options.folds, options.repeats, cv)
     return Plan.of(dataset, splits, options, recipes, _REFERENCES if options.references else (), backbone)
 
@@ -49,7 +50,7 @@ def plan_for(
 def conduct(
     plan: Plan, options: CompareOptions, folder: Folder | None, progress: Progress, command: str
 ) -> tuple[Results, Model]:
-    """The results, and the recommended loss's model."""
+    """The results, and the model to save."""
     limit = math.inf if options.time_limit is None else options.time_limit
     deadline, test = time.time() + limit, plan.dataset.test
     networks = sum(job.networks for job in plan.jobs())
@@ -67,24 +68,52 @@ def conduct(
         tables, pooling_notes = split_scores(fits)
         scores, pairing_notes = paired_scores(fits, tables)
         verdict = decide(scores, losses, references, plan.dataset.target.metric)
+        saved, saving_notes = _to_save(options, fits, verdict.recommended)
         last_call = max(deadline, time.time() + _FINAL_SHARE_OF_TIME * limit)
-        final, final_notes = _on_all_rows(fits, verdict.recommended, workers, last_call)
+        final, final_notes = _on_all_rows(fits, saved, workers, last_call)
         varied = robustness.study_robustness(fits, workers, deadline) if options.robustness else None
 
     tested = {name: score_on(test, final, name) for name in final.fitted} if test else {}
-    doubts = find_doubts(plan, scores, verdict.recommended, tested.get(verdict.recommended))
+    doubts = find_doubts(plan, scores, saved, tested.get(saved))
     notes = [
         *plan.notes,
         *fits.notes,
+        *saving_notes,
         *final_notes,
         *(varied.notes if varied else ()),
         *pooling_notes,
         *pairing_notes,
     ]
     findings = Findings(
-        fits, {name: tables[name] for name in losses + references}, verdict, doubts, tested, varied, notes
+        fits,
+        {name: tables[name] for name in losses + references},
+        verdict,
+        saved,
+        doubts,
+        tested,
+        varied,
+        notes,
     )
-    return summarise(findings, command), final.model(verdict.recommended)
+    return summarise(findings, command), final.model(saved, tested=fits)
+
+
+def _asked_for(save: str | Recipe | None, recipes: Sequence[Recipe]) -> str | None:
+    """The name of the loss that ``--save`` means."""
+    if save is None:
+        return None
+    names, given = [recipe.name for recipe in recipes], str(getattr(save, "name", save))
+    for name in given, given.strip().lower().replace("_", "-"):
+        if name in names:
+            return name
+    raise InputError(f"--save {given} is none of the losses that are compared: {', '.join(names)}.")
+
+
+def _to_save(options: CompareOptions, fits: Fits, recommended: str) -> tuple[str, list[str]]:
+    """A loss that failed must not cost the user the whole study."""
+    asked = _asked_for(options.save, fits.plan.recipes) or recommended
+    if asked in fits.fitted:
+        return asked, []
+    return recommended, [f"{asked} could not be trained, so the saved model is that of {recommended}."]
 
 
 def _with_dummy(fits: Fits) -> Fits:
@@ -96,13 +125,13 @@ def _with_dummy(fits: Fits) -> Fits:
     )
 
 
-def _on_all_rows(fits: Fits, recommended: str, workers: Workers, deadline: float) -> tuple[Fits, list[str]]:
+def _on_all_rows(fits: Fits, saved: str, workers: Workers, deadline: float) -> tuple[Fits, list[str]]:
     """The models to save and to test: the folds' own if they trained on every row, and otherwise new ones."""
     if fits.saw_every_row:
         return fits, []
-    needed = fits.fitted if fits.plan.dataset.test else [recommended]
+    needed = fits.fitted if fits.plan.dataset.test else [saved]
     final = fit(fits.plan.on_all_rows(needed, _FINAL_NETWORKS), workers, deadline)
-    if recommended in final.fitted and recommended not in final.cut_short:
+    if saved in final.fitted and saved not in final.cut_short:
         return _with_dummy(final), []
-    reason = final.skipped.get(recommended, "The time limit left no room.")
+    reason = final.skipped.get(saved, "The time limit left no room.")
     return fits, [f"The saved model is that of the splits, and has not learned from every row. {reason}"]

@@ -27,6 +27,7 @@ class Findings(NamedTuple):
     fits: Fits
     scores: dict[str, pd.DataFrame]  # for each model that is shown, every metric on each split
     verdict: Verdict
+    saved: str  # the loss whose model is saved
     doubts: list[str]
     tested: dict[str, Tested]
     robustness: Robustness | None
@@ -34,7 +35,7 @@ class Findings(NamedTuple):
 
 
 def summarise(findings: Findings, command: str) -> Results:
-    fits, scores, verdict, doubts, tested, robustness, notes = findings
+    fits, scores, verdict, saved, doubts, tested, robustness, notes = findings
     plan, dataset, target = fits.plan, fits.plan.dataset, fits.plan.dataset.target
     recipes = {recipe.name: recipe for recipe in fits.recipes}
 
@@ -68,6 +69,7 @@ def summarise(findings: Findings, command: str) -> Results:
         "references": [row | on_test(row["model"]) for row in verdict.references],
         "baseline": plan.recipes[0].name,
         "recommended": verdict.recommended,
+        "saved": saved,
         "doubts": doubts,
         "verdict": " ".join([*doubts, verdict.text, *caveats]),
         "skipped": [{"loss": name, "reason": reason} for name, reason in fits.skipped.items()],
@@ -80,9 +82,9 @@ def summarise(findings: Findings, command: str) -> Results:
     }
 
     predictions = {name: out_of_fold(fits.fitted[name][: fits.kept]) for name in recipes}
-    rows = np.concatenate([split.test for split in plan.splits.splits[: fits.kept]])
-    shown, is_trusted = predictions[verdict.recommended], dataset.is_trusted[rows]
-    tables = {"scores": _scores(fits, scores), "predictions": _predictions(fits, shown, rows)}
+    rows, split = fits.held_out
+    shown, is_trusted = predictions[saved], dataset.is_trusted[rows]
+    tables = {"scores": _scores(fits, scores), "predictions": _predictions(fits, shown, rows, split + 1)}
     figures = {
         "tables": list(tables),
         "losses": list(recipes),
@@ -117,9 +119,8 @@ def _scores(fits: Fits, scores: dict[str, pd.DataFrame]) -> pd.DataFrame:
     ).astype({"epoch": "Int64"})
 
 
-def _predictions(fits: Fits, prediction: Prediction, rows: np.ndarray) -> pd.DataFrame:
-    dataset, splits = fits.plan.dataset, fits.plan.splits.splits[: fits.kept]
-    fold = np.repeat(np.arange(fits.kept) + 1, [len(split.test) for split in splits])
+def _predictions(fits: Fits, prediction: Prediction, rows: np.ndarray, fold: np.ndarray) -> pd.DataFrame:
+    dataset = fits.plan.dataset
     known = pd.DataFrame(
         {"row": dataset.rows[rows] + 1, "fold": fold, "label": dataset.target.decode(dataset.y[rows])}
     )

@@ -71,11 +71,11 @@ def confusion(study: HasResults) -> Plot:
 
 @styled()
 def predicted_against_true(study: HasResults) -> Plot:
-    """The recommended loss's out-of-fold predictions of a regression's target."""
+    """The saved loss's out-of-fold predictions of a regression's target."""
     summary, details = parts(study, "compare")
     if "scatter" not in details:
         raise InputError("This study's target has classes or levels. Use confusion.")
-    colour = looks(summary, details)[summary["recommended"]].colour
+    colour = looks(summary, details)[summary["saved"]].colour
     figure, axes = charts.dots(details["scatter"]["true"], details["scatter"]["predicted"], colour)
     limits = min(axes.axis()), max(axes.axis())
     axes.plot(limits, limits, color=REFERENCE.colour, lw=1, ls="--")

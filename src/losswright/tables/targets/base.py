@@ -184,7 +184,13 @@ class Target(Described):
         raise NotImplementedError
 
     def fit_intervals(
-        self, features: np.ndarray, rows: np.ndarray, predicted: Labels, y: np.ndarray, weights: np.ndarray, seed: int
+        self,
+        features: np.ndarray,
+        rows: np.ndarray,
+        predicted: Labels,
+        y: np.ndarray,
+        weights: np.ndarray,
+        seed: int,
     ) -> State:
         """What ``with_intervals`` needs, from the held-out predictions of those ``rows`` of the features."""
         return {}

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from losswright.tables.scaler import Scaler
 from losswright.metrics import effective_rows
+from losswright.tables.scaler import Scaler
 
 COVERAGE = 0.9
 _PARTS, _TREES_A_PART, _DEPTH = 5, 10, 8
@@ -33,7 +33,9 @@ class Forest(NamedTuple):
         from sklearn.tree import ExtraTreeRegressor
 
         trees = [
-            ExtraTreeRegressor(max_depth=_DEPTH, min_samples_leaf=_ROWS_A_LEAF, random_state=(seed + n) % 2**32)
+            ExtraTreeRegressor(
+                max_depth=_DEPTH, min_samples_leaf=_ROWS_A_LEAF, random_state=(seed + n) % 2**32
+            )
             .fit(x[rows], y[rows], check_input=False)
             .tree_
             for n, rows in enumerate(samples)
@@ -58,7 +60,12 @@ class Forest(NamedTuple):
 
 
 def fit_intervals(
-    features: np.ndarray, rows: np.ndarray, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray, seed: int
+    features: np.ndarray,
+    rows: np.ndarray,
+    predicted: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    seed: int,
 ) -> dict[str, np.ndarray]:
     """What :func:`intervals` needs, from the held-out predictions of those ``rows``, one fold after another."""
     random = np.random.default_rng([seed, 3])

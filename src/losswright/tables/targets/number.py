@@ -92,7 +92,13 @@ class Number(Target):
         return self.as_labels(predictions[:, 0])
 
     def fit_intervals(
-        self, features: np.ndarray, rows: np.ndarray, predicted: Labels, y: np.ndarray, weights: np.ndarray, seed: int
+        self,
+        features: np.ndarray,
+        rows: np.ndarray,
+        predicted: Labels,
+        y: np.ndarray,
+        weights: np.ndarray,
+        seed: int,
     ) -> State:
         fitted = fit_intervals(features, rows, predicted.values[0].double().numpy(), y, weights, seed)
         return {name: torch.from_numpy(array) for name, array in fitted.items()}
