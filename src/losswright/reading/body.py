@@ -11,7 +11,7 @@ from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
 from losswright.reading.frames import distinct_names, fold, numbered
 from losswright.reading.grid import Grid
-from losswright.reading.header import HEAD_ROWS, Head, Start, find_names, find_start
+from losswright.reading.header import TOP_ROWS, TableStart, TopRows, find_names, find_start
 from losswright.reading.layout import Template
 from losswright.reading.remarks import without_remarks
 from losswright.reading_options import ReadOptions
@@ -40,8 +40,8 @@ def extract_body(
     occupied = np.flatnonzero(filled.any(1))
     if not len(occupied):
         raise InputError(f"{file} is empty{' below --skip-rows' if options.skip_rows else ''}.")
-    head_rows = occupied[: max(12, min(HEAD_ROWS, 100_000 // filled.shape[1]))]
-    head = Head(grid.cells(head_rows), head_rows, {*options.missing, *(like.blanks if like else ())})
+    head_rows = occupied[: max(12, min(TOP_ROWS, 100_000 // filled.shape[1]))]
+    head = TopRows(grid.cells(head_rows), head_rows, {*options.missing, *(like.blanks if like else ())})
     start = _start(file, head, options, like)
     top = start.data if start.header is None else start.header
     if top:
@@ -56,8 +56,8 @@ def extract_body(
     first = head_rows[start.data - 1] + 1 if start.data else options.skip_rows or 0
     rows = occupied[occupied >= first]
     written = [""] * filled.shape[1] if start.header is None else list(head.cells[start.header])
-    rows, has_footer = without_remarks(grid, rows, filled, head, written, like, notes)
     width = int(grid.lengths[head_rows[top]])
+    rows, has_footer = without_remarks(grid, rows, filled, head, written, width, like, notes)
     if start.header is None and len(rows):
         width = int(np.bincount(grid.lengths[rows]).argmax())
     elif _has_row_names(grid, rows, filled, width):
@@ -96,30 +96,30 @@ def extract_body(
     )
 
 
-def _start(file: str, head: Head, options: ReadOptions, like: Template | None) -> Start:
+def _start(file: str, head: TopRows, options: ReadOptions, like: Template | None) -> TableStart:
     if options.skip_rows is not None and options.header is not None:
-        return Start(0, 1) if options.header else Start(None, 0)
+        return TableStart(0, 1) if options.header else TableStart(None, 0)
     if like is not None and options.header is not False:
         named = find_names(head, like.layout.forms)
         if named is not None and (like.layout.header or _is_numbered(list(head.cells[named]), like)):
-            return Start(named, named + 1 + _has_units(file, head, named, like))
+            return TableStart(named, named + 1 + _has_units(file, head, named, like))
         words = head.cells[0, head.word[0]]
         may_be_names = head.is_wordy(0) and len(set(words)) == len(words) and not like.knows_any(words)
         if not like.layout.header and not options.header and not may_be_names:
-            return Start(None, 0)
+            return TableStart(None, 0)
     start = find_start(file, head, options.header)
     if like is not None and start.header is None:
         # Only a row with words that training never met can be a title.
         titles = takewhile(
             lambda row: head.word[row].any() and not like.knows_any(head.cells[row]), range(start.data)
         )
-        start = Start(None, len(list(titles)))
+        start = TableStart(None, len(list(titles)))
     if options.skip_rows is not None and start.header != 0:
-        return Start(None, 0) if start.header is None else Start(0, 1)
+        return TableStart(None, 0) if start.header is None else TableStart(0, 1)
     return start
 
 
-def _has_units(file: str, head: Head, header: int, like: Template) -> bool:
+def _has_units(file: str, head: TopRows, header: int, like: Template) -> bool:
     """Whether the row under the header of a file to predict on gives units. If in doubt, it is data."""
     row, trained = header + 1, like.layout.units
     if row + 1 >= len(head.cells) or head.value[row].any() or not head.word[row].any():

@@ -1,8 +1,7 @@
 """Typing: a column of text becomes numbers, dates, times or booleans, or stays text."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,47 +11,16 @@ import pyarrow.compute as pc
 
 from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
-from losswright.reading import dates, numbers
+from losswright.reading import dates, measures, numbers
+from losswright.reading.context import Context
+from losswright.reading.gaps import MISSING, are_placeholders, spreadsheet_errors
+from losswright.reading.label_forms import label_form
 from losswright.reading.layout import Form
-from losswright.reading.limits import MAX_CLASSES
 
-MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
-# These mean "no value" among numbers and dates, but may be real categories among words.
-_PLACEHOLDER = (
-    "(?i)^(?:[-\u2013\u2014.…?*_]+|-?nan|nat|n[./]?[ad][.]?|k[.]a[.]|(?-i:None)|null|missing|#[^ ]+[!?]|#nv)$"
-)
-_SPREADSHEET_ERROR = "^#(?:[^ ]+[!?]|N/A|NV)$"
 _FEW_VALUES = 20
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)  # pandas 3 calls it "str"
 _STYLES = {"number": numbers.MARKS, "date": dates.ORDERS}
 _OPTIONS = {"number": "--decimal . or --decimal ,", "date": "--day-first or --no-day-first"}
-
-
-@dataclass
-class Context:
-    """What typing knows beyond the cells, and the notes that it leaves."""
-
-    file: str = ""
-    rows: np.ndarray | None = None  # each cell's row in the file
-    missing: Sequence[str] = ()
-    styles: Mapping[str, str] = field(default_factory=dict)  # by kind, as the user gave them
-    separator: str = ""
-    training_separator: str | None = None
-    target: str = ""  # the column of labels
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def favours_point(self) -> bool:
-        """False where the separator suggests a country of decimal commas."""
-        return self.separator not in (";", "\t")
-
-    def place(self, name: str, position: int) -> str:
-        row = position + 1 if self.rows is None else self.rows[position]
-        return f"{self.file + ', row' if self.file else 'Row'} {row}, column {quoted(name)}"
-
-    def as_text(self, name: str) -> str:
-        how = f"pass --text {quoted(name)}" if self.file else "give it pandas' category dtype"
-        return f"{how} if the column holds categories"
 
 
 @dataclass
@@ -89,10 +57,6 @@ class _Cells:
         return pd.Series(pd.api.extensions.take(values, self.codes, allow_fill=True), copy=False)
 
 
-def are_placeholders(cells: pa.Array) -> np.ndarray:
-    return pc.match_substring_regex(cells, _PLACEHOLDER).to_numpy(zero_copy_only=False)
-
-
 def type_columns(
     columns: dict[str, pa.Array], known: Mapping[str, Form], context: Context
 ) -> tuple[dict[str, pd.Series], dict[str, Form]]:
@@ -101,7 +65,14 @@ def type_columns(
     An ambiguous value is settled by the rest of its column, then by the user's options, then by the
     other columns, then by the known form.
     """
-    candidates = {name: _parse(name, columns.pop(name), known.get(name), context) for name in list(columns)}
+    target, given = context.target, dict(known)
+    if target in columns and target not in known and (form := label_form(target, columns, context)):
+        given[target] = form
+    candidates = {}
+    for name in list(columns):
+        errors = _usual_errors(name, columns[name], known.get(name), context)
+        candidates[name] = parsed = _parse(name, columns.pop(name), given.get(name), errors, context)
+        parsed.form = parsed.form._replace(blanks=(*parsed.form.blanks, *errors))
     shown = {parsed.form[:2] for parsed in candidates.values()}
     typed, forms = {}, {}
     for name, parsed in candidates.items():
@@ -120,14 +91,17 @@ def type_columns(
     return typed, forms
 
 
-def _parse(name: str, column: pa.Array, known: Form | None, context: Context) -> _Parsed:
-    if known is not None:
-        _refuse_spreadsheet_errors(name, column, context)
-    elif name == context.target:
-        known = _label_form(name, column, context)
+def _parse(
+    name: str, column: pa.Array, known: Form | None, blanks: Sequence[str], context: Context
+) -> _Parsed:
     kind = known.kind if known else None
     usual = [word for word in MISSING if not (known and word in known.classes)]
-    markers = (*([""] if kind == "verbatim" else usual), *context.missing, *(known.blanks if known else ()))
+    markers = (
+        *([""] if kind == "verbatim" else usual),
+        *context.missing,
+        *blanks,
+        *(known.blanks if known else ()),
+    )
     is_missing = pc.is_in(column, pa.array(markers, column.type))
     if pc.any(is_missing).as_py():
         column = pc.if_else(is_missing, None, column)
@@ -144,6 +118,10 @@ def _parse(name: str, column: pa.Array, known: Form | None, context: Context) ->
         return _text(column)
     if parsed.form.kind == "number":
         parsed.form = parsed.form._replace(symbol=_only_symbol(name, parsed, cells, context))
+        if others := measures.other_units(cells.distinct, parsed.form.unit):
+            context.notes.append(
+                f"Converted {quoted(name)} from {listed(others)} to {quoted(parsed.form.unit)}."
+            )
     if parsed.form.kind in _STYLES:
         first, second = (pd.notna(values) for values in parsed.values)
         alone = [(first & ~second).any(), (second & ~first).any()]
@@ -157,52 +135,25 @@ def _text(column: pa.Array, form: Form | None = None) -> _Parsed:
     return _Parsed(form, [series.astype("category") if form.kind == "verbatim" else series])
 
 
-def _label_form(name: str, column: pa.Array, context: Context) -> Form | None:
-    """The form of labels that would be lost or merged if they were typed like any other column."""
-    counts = pc.value_counts(column)
-    if len(counts) > MAX_CLASSES:
-        return None
-    found = dict(zip(*(part.to_pylist() for part in counts.flatten()), strict=True))
-    written = pa.array([text for text in found if text not in context.missing], pa.string())
-    labels = written.filter(~are_placeholders(written) & ~np.isin(written.to_pylist(), MISSING))
-    words, gaps = labels.to_pylist(), set(written.to_pylist()) - set(labels.to_pylist())
-    if not words:
-        return None
-    if not np.isnan(np.fmin(*numbers.readings(labels))).any():
-        has_none = "None" in gaps and found["None"] >= 3 and len(words) <= 12 and all(map(str.isdigit, words))
-        has_zeros = len(words) <= _FEW_VALUES and any(re.fullmatch(r"0\d+", word) for word in words)
-        if has_none:
-            context.notes.append(
-                f"Took 'None' in {quoted(name)} as a class. If it means no label, pass --missing None."
-            )
-        if has_none or has_zeros or numbers.differ_by_zeros(labels):
-            return Form("text", blanks=tuple(sorted(gaps - {*MISSING, *["None"] * has_none})))
-    elif "NA" in gaps:
-        # Among codes such as EU and APAC it is one more. Among other words it is how R writes a gap.
-        if all(re.fullmatch(r"(?!YES|TRUE|FALSE)[A-Z][A-Z\d_&/-]+", word) for word in words):
-            context.notes.append(
-                f"Took 'NA' in {quoted(name)} as a class. If it means no label, pass --missing NA."
-            )
-            return Form("text", classes=("NA",))
-        context.notes.append(
-            f"Took 'NA' in {quoted(name)} as no label. If it is a class, pass --text {quoted(name)}."
-        )
-    return None
+def _usual_errors(name: str, column: pa.Array, known: Form | None, context: Context) -> Sequence[str]:
+    """The spreadsheet errors that are common in a training column, and will be gaps in later files too.
 
-
-def _refuse_spreadsheet_errors(name: str, column: pa.Array, context: Context) -> None:
-    """A few failed formulas count as missing. A column of them would leave the model to guess."""
-    if not pc.any(pc.starts_with(column, "#")).as_py():
-        return
-    excused = pc.is_in(column, pa.array(context.missing, column.type))
-    errors = pc.indices_nonzero(pc.and_not(pc.match_substring_regex(column, _SPREADSHEET_ERROR), excused))
-    if 2 * len(errors) > len(column):
-        position = errors[0].as_py()
+    A later column that is mostly other errors is refused, since the model would be left to guess.
+    """
+    excused = (*context.missing, *(known.blanks if known else ()))
+    errors = [error for error in spreadsheet_errors(column) if error not in excused]
+    if not errors or (known and known.kind == "verbatim"):
+        return ()
+    rows = pc.indices_nonzero(pc.is_in(column, pa.array(errors, column.type)))
+    if known is None:
+        return errors if 4 * len(rows) > len(column) else ()
+    if 2 * len(rows) > len(column) and context.is_needed:
         raise InputError(
-            f"{context.place(name, position)}: {quoted(column[position])} is a spreadsheet's error, as in "
-            f"{len(errors):,} of the column's {counted(len(column), 'row')}. Repair the formula, or empty "
+            f"{context.place(name, rows[0].as_py())}: {quoted(errors[0])} is a spreadsheet's error, as in "
+            f"{len(rows):,} of the column's {counted(len(column), 'row')}. Repair the formula, or empty "
             "these cells if they have no value."
         )
+    return ()
 
 
 def _only_symbol(name: str, parsed: _Parsed, cells: _Cells, context: Context) -> str:
@@ -235,7 +186,13 @@ def _style_as_in_training(name: str, parsed: _Parsed, known: Form, context: Cont
         sizes = [np.median(np.abs(values[ambiguous])) for values in parsed.values]
         fits = [smallest / 10 <= size <= largest * 10 for size in sizes]
         if sum(fits) == 1:
-            return numbers.MARKS[fits.index(True)]
+            if (mark := numbers.MARKS[fits.index(True)]) != (known.style or "."):
+                position, text = parsed.cells.first(ambiguous)
+                context.notes.append(
+                    f"{context.place(name, position)}: took {quoted(mark)} for the decimal mark, since "
+                    f"{quoted(text)} is then of the size that training had; --decimal overrides that."
+                )
+            return mark
     # Under another separator the file may come from another country, and have its decimal mark.
     is_foreign = (context.separator, known.style or ".") in ((";", "."), (",", ","))
     if is_foreign and context.training_separator not in (None, context.separator):
@@ -275,8 +232,7 @@ def _are_codes(column: pa.Array) -> bool:
 def _read_as(form: Form, cells: _Cells) -> _Parsed:
     texts = cells.distinct
     if form.kind == "number":
-        bare = numbers.without_unit(texts, form.unit)
-        return _Parsed(Form("number", "", form.unit), numbers.readings(bare), cells)
+        return _Parsed(Form("number", "", form.unit), measures.readings(texts, form.unit), cells)
     if form.kind == "date":
         return _Parsed(Form("date"), dates.readings(texts), cells)
     if form.kind == "time":
@@ -299,7 +255,7 @@ def _best_reading(cells: _Cells) -> _Parsed | None:
     if dates.look_dated(sample).mean() > 0.5:
         forms = [Form("date"), Form("time")]
     else:
-        forms = [Form("number", unit=numbers.unit_of(sample))]
+        forms = [Form("number", unit=measures.unit_of(sample))]
     return max((_read_as(form, cells) for form in forms), key=lambda parsed: _understood(parsed).sum())
 
 

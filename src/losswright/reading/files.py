@@ -16,7 +16,8 @@ from losswright.phrases import counted, listed
 from losswright.reading import delimited, limits
 from losswright.reading.arrays import read_arrays
 from losswright.reading.body import extract_body
-from losswright.reading.columns import Context, type_columns
+from losswright.reading.columns import type_columns
+from losswright.reading.context import Context
 from losswright.reading.folders import is_folder, read_folder
 from losswright.reading.frames import as_frame, find_column, fold, matching_names
 from losswright.reading.grid import Grid
@@ -186,6 +187,7 @@ def _typed(
     unused = {name: given.pop(name) for name in names if fold(name) not in used}
     columns, forms = convert(given, known, context)
     context.styles = {form.kind: form.style for form in forms.values() if form.style} | _styles(options)
+    context.is_needed = False
     for name, cells in unused.items():
         try:
             typed, form = convert({name: cells}, known, context)

@@ -10,20 +10,20 @@ import pyarrow as pa
 
 from losswright.errors import InputError
 from losswright.reading import dates, numbers
-from losswright.reading.columns import MISSING, are_placeholders
 from losswright.reading.frames import fold
+from losswright.reading.gaps import are_gaps
 
-HEAD_ROWS = 120
+TOP_ROWS = 120
 
 
-class Start(NamedTuple):
+class TableStart(NamedTuple):
     """Positions among the rows that were looked at."""
 
     header: int | None
     data: int
 
 
-class Head:
+class TopRows:
     """The first non-empty rows, and how each cell compares with the column below it."""
 
     def __init__(self, cells: np.ndarray, rows: np.ndarray, missing: Collection[str]) -> None:
@@ -33,7 +33,7 @@ class Head:
         is_truth = np.isin(cells, ["true", "false", "True", "False", "TRUE", "FALSE"])
         self.value = ~np.isnan(self.numbers) | dates.look_dated(flat).reshape(cells.shape) | is_truth
         self.filled = cells != ""
-        absent = np.isin(cells, [*MISSING, *missing]) | are_placeholders(flat).reshape(cells.shape)
+        absent = np.isin(cells, list(missing)) | are_gaps(flat).reshape(cells.shape)
         self.word = ~absent & ~self.value
         body = np.arange(max(len(cells) // 3, min(1, len(cells) - 1)), len(cells))
         # Among rows with numbers, one without any is a remark or a repeated header, and says nothing.
@@ -99,7 +99,7 @@ class Head:
         )
 
 
-def find_start(file: str, head: Head, has_header: bool | None) -> Start:
+def find_start(file: str, head: TopRows, has_header: bool | None) -> TableStart:
     """Tell titles, the header and a row of units from the data, by how they differ from the rows below."""
     count = len(head.cells)
     first = next((row for row in range(count) if head.is_full(row)), 0)
@@ -118,7 +118,7 @@ def find_start(file: str, head: Head, has_header: bool | None) -> Start:
         top = first if header is None else header
         while top and head.fits(top - 1) and not head.misfits(top - 1):
             top -= 1
-        return Start(None, top)
+        return TableStart(None, top)
     header = first if header is None else header
     extra = [row for row in range(header + 1, data) if head.is_wordy(row)]
     if len(extra) > 1 or (extra and head.filled[header].sum() < head.width):
@@ -127,10 +127,10 @@ def find_start(file: str, head: Head, has_header: bool | None) -> Start:
             f"{file}: the header spans several rows ({head.rows[top] + 1} to {head.rows[extra[-1]] + 1}). "
             f"Save it with one row of names, or pass --skip-rows {head.rows[extra[-1]] + 1} --no-header."
         )
-    return Start(header, header + 2 if extra == [header + 1] else header + 1)
+    return TableStart(header, header + 2 if extra == [header + 1] else header + 1)
 
 
-def find_names(head: Head, names: Collection[str]) -> int | None:
+def find_names(head: TopRows, names: Collection[str]) -> int | None:
     """The row that holds most of the names that a training file had, if any does."""
     wanted = {fold(name) for name in names}
     best, most = None, 0
@@ -144,7 +144,7 @@ def find_names(head: Head, names: Collection[str]) -> int | None:
     return best
 
 
-def _is_data(head: Head, row: int) -> bool:
+def _is_data(head: TopRows, row: int) -> bool:
     is_title = head.filled[row].sum() < head.width or head.cells[row, 0].endswith(":")
     has_header_below = is_title and any(
         head.is_wordy(below) and head.filled[below].sum() >= head.width
@@ -153,7 +153,7 @@ def _is_data(head: Head, row: int) -> bool:
     return head.is_full(row) and head.fits(row) > 0 and not head.may_be_header(row) and not has_header_below
 
 
-def _rank(head: Head, row: int, data: int) -> tuple[bool, float, bool]:
+def _rank(head: TopRows, row: int, data: int) -> tuple[bool, float, bool]:
     """The header is the fullest row of words. Among equals it is the first below the last blank row."""
     is_joined = head.rows[data] - head.rows[row] == data - row
     return head.is_wordy(row), min(head.filled[row].sum(), head.width), bool(is_joined)

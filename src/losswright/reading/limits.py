@@ -30,15 +30,15 @@ def check_unpacked(file: str, packed: int, unpacked: int) -> None:
     if unpacked > max(SMALL_BYTES, MAX_EXPANSION * packed):
         raise InputError(
             f"{file} would unpack to at least {unpacked:,} bytes, over {MAX_EXPANSION} times its size. "
-            "Remove any long text that repeats, or save it as uncompressed CSV."
+            "Remove any stray cell or long text that repeats, or save it as uncompressed CSV."
         )
 
 
 def check_padding(file: str, rows: int, columns: int, written: int, cause: str) -> None:
     """Refuse a table that a stray cell would stretch far beyond the cells that were written."""
-    check_size(file, rows - 1, columns)
     if rows * columns > max(SMALL_CELLS, MAX_PADDING * written):
         raise InputError(
             f"{file} has {written:,} cells spread over {rows:,} rows and {columns:,} columns, because "
             f"{cause}. Delete whatever is no part of the table."
         )
+    check_size(file, rows - 1, columns)

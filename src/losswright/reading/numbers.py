@@ -1,7 +1,6 @@
 """Numbers as people write them: either decimal mark, thousands separators, currencies and percentages."""
 
 import re
-from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +8,9 @@ import pyarrow.compute as pc
 
 MARKS = (".", ",")
 
-_CURRENCY = r"(?:(?:US|R|A|C)?\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF)"
-_SAME_CURRENCY = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
+_CODES = "USD EUR GBP CHF JPY CNY INR KRW CAD AUD NZD HKD SGD SEK NOK DKK PLN CZK HUF RUB TRY BRL MXN ZAR"
+_CURRENCY = rf"(?:(?:US|R|AU?|CA?|NZ|HK|S|MX)?\$|\p{{Sc}}|{_CODES.replace(' ', '|')}|zł|Kč|kr\b)"
+_SAME_CURRENCY = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "KRW": "₩", "RUB": "₽"}
 # Each is a cheap test for whether any value needs the rewriting, the pattern, and its replacement.
 _REWRITES = (
     ("[\u2212\u2013]", "[\u2212\u2013]", "-"),
@@ -83,25 +83,6 @@ def differ_by_zeros(cells: pa.Array) -> bool:
     """Whether only leading zeros tell some of these distinct cells apart, as with the codes 1 and 01."""
     digits = cells.filter(pc.ascii_is_decimal(cells))
     return len(pc.utf8_ltrim(digits, "0").unique()) < len(digits)
-
-
-def unit_of(cells: pa.Array) -> str:
-    """The word that follows the number in most of these distinct cells, as in "12 kg", or else ""."""
-    pattern = r"[-+]?\d([\d.,]*)\s*([^-+/:\d\s.,%][^\d\s]{0,11}[23]?)"
-    found = [match for cell in cells.to_pylist() if (match := re.fullmatch(pattern, cell))]
-    if not found:
-        return ""
-    unit, count = Counter(match[2] for match in found).most_common(1)[0]
-    # A few whole numbers with a word, such as "36 months" and "60 months", are better left as categories.
-    are_amounts = count > 12 or (count > 4 and any("." in match[1] or "," in match[1] for match in found))
-    return unit if are_amounts and count > 0.8 * len(cells) else ""
-
-
-def without_unit(cells: pa.Array, unit: str) -> pa.Array:
-    if not unit:
-        return cells
-    bare = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(cells, 0, -len(unit)))
-    return pc.if_else(pc.ends_with(cells, unit), bare, cells)
 
 
 def _read(cells: pa.Array, decimal: str, thousands: str) -> np.ndarray:

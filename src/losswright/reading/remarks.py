@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from losswright.phrases import counted, quoted
-from losswright.reading import numbers
+from losswright.reading import measures
 from losswright.reading.grid import Grid
-from losswright.reading.header import Head
+from losswright.reading.header import TopRows
 from losswright.reading.layout import Template
 
 _TOTAL = r"(?i)^(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?$"
@@ -19,8 +19,9 @@ def without_remarks(
     grid: Grid,
     rows: np.ndarray,
     filled: np.ndarray,
-    head: Head,
+    head: TopRows,
     names: list[str],
+    width: int,
     like: Template | None,
     notes: list[str],
 ) -> tuple[np.ndarray, bool]:
@@ -39,10 +40,12 @@ def without_remarks(
     if head.width < 2 and sum(map(bool, names)) < 2:
         return rows, has_footer
     marked = rows[pc.starts_with(grid.columns[0], "#").to_numpy(zero_copy_only=False)[rows]]
-    uneven = marked[grid.lengths[marked] != np.median(grid.lengths)]
+    uneven = marked[grid.lengths[marked] != width]
     # "#12" may be an order's number in a row that was cut short.
     remarks = [
-        row for row in uneven if not like or re.match(r"#+(\s|[^\W\d]{3}|$)", grid.columns[0][row].as_py())
+        row
+        for row, cells in zip(uneven, grid.cells(uneven) if len(uneven) else (), strict=True)
+        if not like or (re.match(r"#+(\s|[^\W\d]{3}|$)", cells[0]) and not like.knows_any(cells))
     ]
     form = like.form_of(names[lead]) if like else None
     is_typed = form.kind not in ("text", "verbatim") if form else head.typed[lead]
@@ -63,8 +66,7 @@ def without_remarks(
             )
             is_sparse = filled[row].sum() <= max(1, min(2, head.width / 2)) and not _has_number(cells)
             is_remark = is_sparse and (is_prose or re.fullmatch(r"[-=_`]{3,}", text))
-            is_remark = is_remark and not (like and like.knows_any(cells))
-        if not (is_remark or row in remarks):
+        if not (row in remarks or (is_remark and not (like and like.knows_any(cells)))):
             break
         remarks.append(row)
         has_footer = True
@@ -87,7 +89,7 @@ def _adds_up(grid: Grid, above: np.ndarray, cells: np.ndarray, lead: int) -> boo
     for position in np.flatnonzero(cells != "")[:50]:
         column = grid.columns[position]
         written = pa.concat_arrays([column.take(above[~is_total]), pa.array([cells[position]], column.type)])
-        for values in numbers.readings(numbers.without_unit(written, numbers.unit_of(written[:200]))):
+        for values in measures.readings(written, measures.unit_of(written[:200])):
             parts = values[:-1][np.isfinite(values[:-1]) & (values[:-1] != 0)]
             if len(parts) > 1 and np.isclose(parts.sum(), values[-1], rtol=0.002, atol=0):
                 return True

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from losswright.errors import InputError
-from losswright.reading.columns import TEXT, Context, type_columns, without_codes
+from losswright.reading.columns import TEXT, type_columns, without_codes
+from losswright.reading.context import Context
 from losswright.reading.grid import trimmed
 from losswright.reading.layout import Form
 
@@ -68,7 +69,7 @@ def as_numbers(values: pd.Series) -> np.ndarray:
 def _as_text(values: pd.Series) -> pa.Array:
     if not isinstance(values.dtype, pd.StringDtype):
         values = values.astype(object).map(_cell_text, na_action="ignore").astype(TEXT)
-    return trimmed(pa.chunked_array(values).combine_chunks().fill_null(""))
+    return trimmed(pa.table({"cells": values})["cells"].combine_chunks().fill_null(""))
 
 
 def _cell_text(value: object) -> str:

@@ -18,6 +18,8 @@ from losswright.reading.grid import Grid
 from losswright.reading.limits import check_padding, check_size, check_unpacked
 from losswright.reading.xlsx import Extent, measure_sheets
 
+_BYTES_A_CELL = 16  # in Python's lists and Arrow's arrays, even if it is empty
+
 
 def read_sheet(file: str, raw: bytes, sheet: str | int | None) -> Grid:
     """The named sheet, or else the visible one with the most cells."""
@@ -42,6 +44,7 @@ def read_sheet(file: str, raw: bytes, sheet: str | int | None) -> Grid:
         ) from None
     last_row, last_column = chosen.end or (0, 0)
     check_size(file, last_row, last_column + 1)
+    check_unpacked(file, len(raw), _BYTES_A_CELL * (last_row + 1) * (last_column + 1))
     description = f"sheet {quoted(chosen.name)}"
     if sheet is None and len(book.sheet_names) > 1:
         description += f", the largest of {listed(book.sheet_names)} (--sheet picks another)"

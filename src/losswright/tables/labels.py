@@ -10,12 +10,15 @@ import pyarrow as pa
 from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
 from losswright.reading import numbers
-from losswright.reading.columns import MISSING, Context, are_placeholders
+from losswright.reading.context import Context
+from losswright.reading.gaps import are_gaps
 from losswright.reading.layout import Form, Layout
 from losswright.reading.series import as_numbers, kind_of, type_series
 from losswright.tables import spellings, units
 from losswright.tables.target import Label, Target, has_label
+from losswright.tables.targets import KINDS, Number
 
+_FEW_LABELS = 20
 _NO_LABEL_CODE = re.compile(r"-(9+|[12]00|[1-9]0{3,}|7{2,}|8{2,})|9{3,}")
 
 
@@ -25,13 +28,17 @@ def training_labels(
     """The labels, and the positions of the rows that have one. `layout` is that of their table."""
     levels = order.split(",") if isinstance(order, str) else [] if order is None else order
     listing = set(map(spellings.spell, levels))
+    kind = KINDS.get(task or "")
+    are_classes = kind is not None and not kind.has_distances
     if kind_of(labels) == "text":
-        none_is_class = task in (None, "classification") and not listing
+        none_is_class = (kind is None or are_classes) and not listing
         labels = _without_gaps_among_numbers(labels, listing | ({"None"} if none_is_class else set()))
-    if task in (None, "regression") and order is None:
+    if kind in (None, Number) and order is None:
         labels = _with_numbers_read(labels, layout)
     amounts = _amounts(labels)
     codes = [code for code in _codes_for_no_label(amounts, amounts) if f"{code:.0f}" not in listing]
+    # Classes have no scale for 999 to be far from, but torch's losses have made -100 mean no label.
+    codes = [code for code in codes if code < 0 or not are_classes]
     rows = _labelled_rows(labels, amounts, codes, notes)
     return _as_written(labels, rows, layout), rows
 
@@ -41,7 +48,7 @@ def scoring_labels(
 ) -> tuple[pd.Series, np.ndarray]:
     """The same for a table to score on. `target`, `y` and `trained` describe the training table."""
     name, known = target.name, _amounts(pd.Series(target.labels)) if target.labels else y
-    if target.task == "regression":
+    if not target.labels:
         form = trained.forms[name] if trained.forms.get(name, Form("")).kind == "number" else Form("number")
         as_read = layout.forms.get(str(labels.name), Form(""))
         typed, forms = type_series({name: labels}, {name: form}, Context(missing=trained.missing))
@@ -51,7 +58,7 @@ def scoring_labels(
     amounts = _amounts(labels)
     codes = [code for code in _codes_for_no_label(amounts, known) if code not in known]
     rows = _labelled_rows(labels, amounts, codes, notes)
-    if target.task == "regression":
+    if not target.labels:
         units.refuse_other_unit(
             name, target.encode(labels.iloc[rows]), forms[name].symbol or as_read.symbol, form
         )
@@ -62,7 +69,7 @@ def _without_gaps_among_numbers(labels: pd.Series, classes: set[str]) -> pd.Seri
     """Blank out a "?" or a "-" if all other labels are numbers. Among words it may be a class."""
     codes, written = spellings.factorize(labels)
     cells = pa.array(written, pa.string())
-    is_gap = are_placeholders(cells) | np.isin(written, MISSING)
+    is_gap = are_gaps(cells)
     is_number = ~np.isnan(np.fmin(*numbers.readings(cells)))
     if not is_number.any() or not (is_gap | is_number).all():
         return labels
@@ -73,7 +80,7 @@ def _without_gaps_among_numbers(labels: pd.Series, classes: set[str]) -> pd.Seri
 def _with_numbers_read(labels: pd.Series, layout: Layout) -> pd.Series:
     """A column that pandas left as text for the sake of a word or a decimal comma, as numbers."""
     name = str(labels.name)
-    if kind_of(labels) != "text" or name in layout.forms or labels.nunique() <= 20:
+    if kind_of(labels) != "text" or name in layout.forms or labels.nunique() <= _FEW_LABELS:
         return labels
     typed, forms = type_series({name: labels}, {}, Context(target=name))
     return typed[name].rename(name) if forms[name].kind == "number" else labels
@@ -97,8 +104,11 @@ def _codes_for_no_label(amounts: np.ndarray, known: np.ndarray) -> list[float]:
     if not len(others) or others.min() == others.max():
         return []
     low, high = float(others.min()), float(others.max())
-    # The only negative value is a code too, unless it is -100, which may be a loss of 100 percent.
-    return [code for code in codes if max(low - code, code - high) > high - low or (low >= 0 and code < -100)]
+    # Among measurements that are never negative, a code need not be far.
+    is_positive = low >= 0 and len(np.unique(others[:1000])) > _FEW_LABELS
+    return [
+        code for code in codes if max(low - code, code - high) > high - low or (is_positive and code <= -99)
+    ]
 
 
 def _labelled_rows(
