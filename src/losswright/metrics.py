@@ -13,6 +13,9 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+_RESAMPLES = 2000
+_NUMBERS_AT_ONCE = 2**22
+
 
 def classifier_output_difference(*predictions: ArrayLike) -> float:
     """The share of rows on which two runs predict different labels, averaged over all pairs of runs.
@@ -233,3 +236,22 @@ def usual_name(metric: str) -> str:
     """A metric's name in ``METRICS``, however it was written."""
     spelled = str(metric).lower().replace("_", "-").replace(" ", "-")
     return _OTHER_NAMES.get(spelled, spelled)
+
+
+def bootstrap(
+    metric: Metric,
+    truth: Labels,
+    predictions: list[Prediction],
+    groups: np.ndarray,
+    weights: np.ndarray,
+    seed: int,
+    resamples: int = _RESAMPLES,
+) -> np.ndarray:
+    """Each model's score on the same resamples of the rows, where all have one. A group is drawn whole."""
+    random, count, parts = np.random.default_rng([seed, 2]), groups.max() + 1, []
+    size = max(1, min(resamples, _NUMBERS_AT_ONCE // predictions[0].predictions.numel()))
+    for _ in range(0, resamples, size):
+        drawn = random.multinomial(count, np.full(count, 1 / count), size)[:, groups] * weights
+        parts.append([metric.score(Scored.under_each(drawn, truth, each)).numpy() for each in predictions])
+    scores = np.hstack(parts)
+    return scores[:, np.isfinite(scores).all(0)]

@@ -76,6 +76,10 @@ def comparison(
     # These are written in format 1, so every page that is tested has been through the migrations too.
     for migrate in MIGRATIONS:
         study = Saved(*migrate(*study))
+    study.summary["importance"] = [
+        {"column": name, **_estimate("importance", "", loss * unit, 0.01 * unit)}
+        for name, loss in (("height", 0.2), ("city", 0.05), ("age", 0.002))
+    ]
     return study
 
 
@@ -109,6 +113,7 @@ def awkward():
     everything = " ".join(AWKWARD)
     summary.update(dict.fromkeys(["target", "verdict", "snippet", "command"], everything), notes=AWKWARD)
     summary["features"] = {"numeric": AWKWARD, "categorical": AWKWARD, "dropped": {n: n for n in AWKWARD}}
+    summary["importance"] = [summary["importance"][0] | {"column": name} for name in AWKWARD]
     summary["skipped"] = [{"loss": name, "reason": name} for name in AWKWARD]
     summary["results"][0]["setting"] = summary["settings"] = {name: name for name in AWKWARD}
     summary[everything] = [dict.fromkeys(AWKWARD, name) for name in AWKWARD]

@@ -37,7 +37,8 @@ def _from_format_1(summary: Saved, details: Saved) -> tuple[Saved, Saved]:
         if name in rows and all(_COLUMNS_IN_FORMAT_1[name] <= row.keys() for row in rows[name])
     }
     details = details | {"captions": captions, "has_distances": summary["task"] != "classification"}
-    return summary | {"references": references, "doubts": [], "saved": summary["recommended"]}, details
+    model = {"saved": summary["recommended"], "importance": [], "weighted": False}
+    return summary | {"references": references, "doubts": []} | model, details
 
 
 # The first takes format 1 to format 2, and so on.

@@ -4,13 +4,10 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
-from losswright.metrics import Labels, Metric, Prediction, Scored
+from losswright.metrics import bootstrap
 from losswright.studies.statistics import PairedScores
 from losswright.training.fit import Fits
 from losswright.training.trials import out_of_fold
-
-_RESAMPLES = 2000
-_NUMBERS_AT_ONCE = 2**22
 
 
 def paired_scores(fits: Fits, tables: dict[str, pd.DataFrame]) -> tuple[PairedScores, list[str]]:
@@ -49,22 +46,3 @@ def paired_scores(fits: Fits, tables: dict[str, pd.DataFrame]) -> tuple[PairedSc
     )
     scores = np.hstack([scores[:, usable], resampled])
     return PairedScores(dict(zip(tables, scores, strict=True)), None, metric.sign, metric.bounds), notes
-
-
-def bootstrap(
-    metric: Metric,
-    truth: Labels,
-    predictions: list[Prediction],
-    groups: np.ndarray,
-    weights: np.ndarray,
-    seed: int,
-    resamples: int = _RESAMPLES,
-) -> np.ndarray:
-    """Each model's score on the same resamples of the rows, where all have one. A group is drawn whole."""
-    random, count, parts = np.random.default_rng([seed, 2]), groups.max() + 1, []
-    size = max(1, min(resamples, _NUMBERS_AT_ONCE // predictions[0].predictions.numel()))
-    for _ in range(0, resamples, size):
-        drawn = random.multinomial(count, np.full(count, 1 / count), size)[:, groups] * weights
-        parts.append([metric.score(Scored.under_each(drawn, truth, each)).numpy() for each in predictions])
-    scores = np.hstack(parts)
-    return scores[:, np.isfinite(scores).all(0)]

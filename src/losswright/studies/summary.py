@@ -15,6 +15,7 @@ from losswright.studies.testing import Tested
 from losswright.studies.verdict import Verdict
 from losswright.tables.columns import KIND_NAMES
 from losswright.training.fit import Fits
+from losswright.training.importance import HeldOut, importance
 from losswright.training.trials import Fitted, out_of_fold
 
 _UNTRUSTED = (
@@ -39,11 +40,12 @@ def summarise(findings: Findings, command: str) -> Results:
     plan, dataset, target = fits.plan, fits.plan.dataset, fits.plan.dataset.target
     recipes = {recipe.name: recipe for recipe in fits.recipes}
 
-    def on_test(name: str) -> dict[str, Any]:
-        return {"test": tested[name].score if name in tested else None} if dataset.test else {}
+    def other_scores(name: str) -> dict[str, Any]:
+        on_test = {"test": tested[name].score if name in tested else None} if dataset.test else {}
+        return {"metrics": scores[name].mean().to_dict()} | on_test
 
     results = {
-        name: row | _training(fits.fitted[name]) | {"metrics": scores[name].mean().to_dict()} | on_test(name)
+        name: row | _training(fits.fitted[name]) | other_scores(name)
         for row in verdict.results
         for name in [row["loss"]]
     }
@@ -61,12 +63,16 @@ def summarise(findings: Findings, command: str) -> Results:
         "metric": target.metric.name,
         "higher_is_better": target.metric.sign > 0,
         "rows": len(dataset.y),
+        "weighted": dataset.weights is not None,
         "features": {
             **{kind: encoder.names(kind) if encoder else [] for kind in KIND_NAMES},
             "dropped": encoder.dropped if encoder else {},
         },
+        "importance": importance(HeldOut.of(fits, saved), encoder.spans, plan.options.seed)
+        if encoder
+        else [],
         "results": list(results.values()),
-        "references": [row | on_test(row["model"]) for row in verdict.references],
+        "references": [row | other_scores(row["model"]) for row in verdict.references],
         "baseline": plan.recipes[0].name,
         "recommended": verdict.recommended,
         "saved": saved,

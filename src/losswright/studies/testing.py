@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from losswright.metrics import Labels, Prediction, Scored
-from losswright.studies.paired import bootstrap
+from losswright.metrics import Labels, Prediction, Scored, bootstrap
 from losswright.tables.dataset import FinalTest
 from losswright.training.fit import Fits
 

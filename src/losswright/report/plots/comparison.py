@@ -6,7 +6,7 @@ import numpy as np
 
 from losswright.errors import InputError
 from losswright.report import intervals, matrices
-from losswright.report.colours import MARKERS, MUTED, REFERENCE, WARNING, Look, looks
+from losswright.report.colours import INK, MARKERS, MUTED, REFERENCE, WARNING, Look, looks, shade
 from losswright.report.plots import canvas, charts
 from losswright.report.plots.canvas import Plot, styled
 from losswright.report.plots.charts import LABEL_WIDTH, Series, floats
@@ -42,6 +42,32 @@ def differences(study: HasResults) -> Plot:
     unit = "points of " * (factor > 1) + summary["metric"]
     title = f"difference from {shortened(summary['baseline'], 24)}, with its 95% interval"
     canvas.frame(axes, f"{unit}; {direction(summary)}", title, canvas.room_for(names) + 4)
+    return figure
+
+
+@styled()
+def importance(study: HasResults, most: int = 10) -> Plot:
+    """How much worse the saved model scores when a column is shuffled, for the ``most`` important columns."""
+    summary, _ = parts(study, "compare")
+    if not (shown := [each for each in summary["importance"] if each["importance"] is not None][:most]):
+        raise InputError(
+            "This study measured no importance: it has no columns, or an earlier release made it."
+        )
+    factor, rows = 100 if Scale.of_metric(summary).percent else 1, range(len(shown))
+    middle, low, high = (
+        factor * floats([each[key] for each in shown]) for key in ("importance", "low", "high")
+    )
+    figure, axes = canvas.blank(canvas.height_for(len(shown) + 2))
+    axes.barh(rows, middle, height=0.66, color=shade(0.55))
+    axes.hlines(rows, low, high, color=INK, lw=1)
+    axes.axvline(0, color=MUTED, lw=0.8)
+    axes.set_ylim(len(shown) - 0.4, -0.6)
+    names = [shortened(each["column"], 24) for each in shown]
+    canvas.named(axes.yaxis, rows, names)
+    canvas.numbered(axes.xaxis)
+    axes.spines["left"].set_visible(False)
+    unit = "points of " * (factor > 1) + summary["metric"]
+    canvas.frame(axes, unit, "how much worse with this column shuffled", canvas.room_for(names) + 4)
     return figure
 
 
