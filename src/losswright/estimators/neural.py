@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -20,8 +21,11 @@ from losswright.options import SupervisedOptions, check, option
 from losswright.reading.series import as_series
 from losswright.recipes import Recipe, find_recipe
 from losswright.saved.model import Model
+from losswright.saved.predictor import Predictor
 from losswright.tables import prepare
 from losswright.tables.targets import Classes, Levels, Number, Target
+from losswright.tables.weights import row_weights
+from losswright.training.importance import HeldOut, importance
 
 _LEVELS_ALWAYS_ALLOWED = 40
 
@@ -77,9 +81,43 @@ class _Neural(Estimator, SupervisedOptions):
         return self.model_.target.predicted_labels(prediction)
 
     def predict_table(self, X: Any) -> pd.DataFrame:
-        """What ``losswright predict`` writes: the prediction, class probabilities and the heads' spread."""
+        """What ``losswright predict`` writes: the prediction with its 90% interval or its probabilities."""
         prediction = self._predict(X)
         return self.model_.target.table(prediction)
+
+    @in_python_terms()
+    def importance(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+        """How much worse ``metric`` gets when each column is shuffled, with a 95% interval; the highest first.
+
+        Give it rows that the model did not train on.
+        """
+        check_is_fitted(self)
+        model, labels, rows = self.model_, as_series(y, "y"), np.arange(len(y))
+        if model.inputs.encoder is None:
+            raise InputError("This model takes arrays for a backbone, and they have no columns to shuffle.")
+        features = model.inputs.transform(self._validated(X, reset=False))
+        weights = as_series(np.ones(len(rows)) if sample_weight is None else sample_weight, "sample_weight")
+        if not len(features) == len(rows) == len(weights):
+            raise InputError("X, y and sample_weight must have the same number of rows.")
+        rows, own = row_weights(weights, rows, [])
+        truth = model.target.encode(labels[rows])
+        held = HeldOut(features, rows, truth, own / own.max(), np.zeros_like(rows), [model.ensemble])
+        return importance(held, model.inputs.encoder.spans, model.options.seed)
+
+    @in_python_terms()
+    def encode(self, X: Any) -> torch.Tensor:
+        """Raw rows as the features that the module of :meth:`to_torch` takes, with NaN for a gap."""
+        check_is_fitted(self)
+        return torch.tensor(self.model_.inputs.transform(self._checked(X)))
+
+    @in_python_terms()
+    def to_torch(self) -> nn.Module:
+        """A plain module from :meth:`encode`'s features to predictions, which ``torch.export`` takes.
+
+        It gives what ``predict_proba`` does, or for a regression what ``predict`` does.
+        """
+        check_is_fitted(self)
+        return Predictor(self.model_, getattr(self, "_sorted", None))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -106,7 +144,10 @@ class _Neural(Estimator, SupervisedOptions):
     @in_python_terms()
     def _predict(self, X: Any) -> Prediction:
         check_is_fitted(self)
-        return self.model_.predict(self._validated(X, reset=False) if self.model_.inputs.columns else X)
+        return self.model_.predict(self._checked(X))
+
+    def _checked(self, X: Any) -> Any:
+        return self._validated(X, reset=False) if self.model_.inputs.columns else X
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

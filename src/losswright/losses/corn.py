@@ -64,8 +64,10 @@ def corn_probabilities(input: Tensor) -> Tensor:
     """
     _check(input)
     logits = at_least_float32(input)
-    one = torch.ones_like(logits[:, :1])
-    return torch.cat([one, logits.sigmoid().cumprod(1)], 1) * torch.cat([(-logits).sigmoid(), one], 1)
+    # Under vmap, torch.cat would fix an export's number of rows.
+    others = (0, 0) * (logits.ndim - 2)
+    reached = nn.functional.pad(logits.sigmoid().cumprod(1), (*others, 1, 0), value=1.0)
+    return reached * nn.functional.pad((-logits).sigmoid(), (*others, 0, 1), value=1.0)
 
 
 class CORNLoss(nn.Module):

@@ -1,6 +1,7 @@
 """What the engine asks of an architecture."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -106,7 +107,8 @@ def by_autograd(
 ) -> tuple[Ends, Backward]:
     """A forward pass whose backward pass, for the ``trained`` weights, autograd works out."""
     leaves = {name: weights[name].detach().requires_grad_(training) for name in trained}
-    with torch.set_grad_enabled(training):
+    # torch.export cannot save a graph that switches gradients off, and here nothing asks for them.
+    with torch.enable_grad() if training else nullcontext():
         attached = run(weights | leaves)
 
     def backward(ends: Ends, gradients: Weights) -> None:

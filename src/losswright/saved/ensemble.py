@@ -1,6 +1,7 @@
 """Trained networks that predict side by side, each behind its own scaler."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -30,12 +31,18 @@ class Ensemble:
     def __len__(self) -> int:
         return len(self.scalers)
 
-    def predict(self, features: np.ndarray, noise: np.ndarray | None = None) -> Prediction:
-        """Average the members' predictions, then decide. ``noise`` is added to the scaled inputs."""
+    @cached_property
+    def for_prediction(self) -> tuple[Weights, State]:
+        """The weights and the state, in the precision that the network predicts in."""
         weights, state = (
             {name: self.network.for_prediction(tensor) for name, tensor in part.items()}
             for part in (self.weights, self.state)
         )
+        return weights, state
+
+    def predict(self, features: np.ndarray, noise: np.ndarray | None = None) -> Prediction:
+        """Average the members' predictions, then decide. ``noise`` is added to the scaled inputs."""
+        weights, state = self.for_prediction
         piece, averages, spreads = max(1, _FLOATS_AT_ONCE // (len(self) * max(features[0].size, 64))), [], []
         with default_modes(), one_thread(), torch.no_grad():
             for rows in (slice(start, start + piece) for start in range(0, len(features), piece)):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 _CLIP = 12.0
 _FENCE = 20.0
@@ -58,6 +59,11 @@ class Scaler:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Scaler":
         return cls(np.array(data["center"], dtype=np.float64), np.array(data["scale"], dtype=np.float64))
+
+
+def scale_tensor(features: Tensor, center: Tensor, scale: Tensor) -> Tensor:
+    """`Scaler.transform` in torch's operations, for a module that is exported."""
+    return ((features - center) / scale.where(scale > 0, np.inf)).float().clamp(-_CLIP, _CLIP).nan_to_num(0.0)
 
 
 def _moments(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

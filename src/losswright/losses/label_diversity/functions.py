@@ -114,7 +114,7 @@ def label_diversity_probabilities(
         for _ in range(rounds if len(bins.values) > 1 else 1):
             # The floors cover bins without a class, and keep clear of slow subnormal numbers.
             mass = (mass * (holds.T @ (of_bins / (holds @ mass).clamp(min=1e-18)))).clamp(min=1e-18)
-    return (mass / mass.sum(0)).view(len(mass), len(input), *input.shape[2:]).movedim(0, 1)
+    return (mass / mass.sum(0)).view(len(mass), input.shape[0], *input.shape[2:]).movedim(0, 1)
 
 
 def cross_entropies(input: Tensor, target: Tensor, bins: Bins) -> Tensor:
