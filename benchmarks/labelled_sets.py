@@ -45,7 +45,9 @@ def music(data):
     test = pd.read_csv(data / "sources/music_test.csv").drop(columns="id")
     votes = pd.read_csv(data / "sources/music_annotations.csv").rename(columns={"annotator": "source"})
     votes["item"] = pd.Index(songs.pop("id")).get_indexer(votes["id"])
-    return Labelled(votes[["item", "source", "label"]], songs.pop("target"), songs, (test, test.pop("target")))
+    return Labelled(
+        votes[["item", "source", "label"]], songs.pop("target"), songs, (test, test.pop("target"))
+    )
 
 
 def labelme(data):
@@ -70,7 +72,9 @@ def moviereviews(data):
 
     stored = np.load(data / "crowd/moviereviews.npz")
     counts = sparse.csr_array(tuple(stored[f"train_{part}"] for part in ("counts", "indices", "indptr")))
-    topics = TruncatedSVD(300, random_state=0).fit_transform(TfidfTransformer(sublinear_tf=True).fit_transform(counts))
+    topics = TruncatedSVD(300, random_state=0).fit_transform(
+        TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+    )
     return Labelled(_crowd(data, "moviereviews"), pd.Series(stored["y_train"]), _frame(topics))
 
 

@@ -18,7 +18,7 @@ from losswright.labels.findings import Z
 
 FLOOR = 1e-4  # of a model's probabilities, whose far tail means little
 MAX_ITEMS = 20_000  # enough for these few parameters
-RATE_PRIOR = 0.5, 12.0  # the exponents of the error rate and of its complement
+RATE_PRIOR = 1.0, 12.0  # the exponents of the error rate and of its complement
 # Prior standard deviations of the classes' biases, their log-odds of error, and the log-shares of the wrong answers.
 EVEN, UNEVEN = (1.0, 0.1, 0.15), (1.0, 0.4, 1.5)
 
@@ -133,7 +133,7 @@ class NoiseModel:
         matrix, rate, spread = self._matrix(at)
         logits = np.tensordot(at.weights, self._scores, 1) + at.bias[:, None]
         prior, prior_norm = _normalised(logits)
-        posterior, norm = _normalised(logits + np.log(matrix) @ self._tally)
+        posterior, norm = _normalised(logits + np.log(matrix + 1e-300) @ self._tally)
         counts = posterior @ self._tally.T
         errors = counts - np.diag(counts.diagonal())
         rate_slope = rate * counts.sum(1) - errors.sum(1)

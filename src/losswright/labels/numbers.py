@@ -26,7 +26,7 @@ def audit_numbers(
     reach = 5 * (high - low) or np.inf
     tamed = votes.answer.clip(low - reach, high + reach)  # so that one typing error cannot set the units
     centre, unit = tamed.mean(), tamed.std() or 1.0
-    given = votes.by_item(votes.answer) / np.where(votes.voters > 0, votes.voters, np.nan)
+    given = votes.mean()
     standard = replace(votes, answer=(votes.answer - centre) / unit)
     forecasts = (np.reshape(predictions, (-1, votes.n_items)) - centre) / unit
     known, stated = np.full(votes.n_items, np.nan), (given - centre) / unit

@@ -50,6 +50,10 @@ class Votes:
         """How many sources labelled each item."""
         return self.by_item().round()
 
+    def mean(self) -> np.ndarray:
+        """Each item's mean answer, or NaN if it has none."""
+        return self.by_item(self.answer) / np.where(self.voters > 0, self.voters, np.nan)
+
     def tally(self, n_classes: int) -> np.ndarray:
         """The votes for each class, ``(classes, items)``."""
         cells = self.answer * self.n_items + self.item

@@ -1,6 +1,7 @@
 """Label Studio's JSON exports, as the table that its CSV export holds: one row an annotation."""
 
 import json
+import re
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,10 @@ from losswright.errors import InputError
 from losswright.phrases import quoted
 
 _ANSWERS = ("choices", "rating", "number", "taxonomy")  # the results that label a whole task
+
+
+def is_json_list(text: str) -> bool:
+    return bool(re.match(r'\s*\[\s*\{\s*"', text))
 
 
 def read_json(file: str, text: str) -> pd.DataFrame:

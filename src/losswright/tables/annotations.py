@@ -35,6 +35,7 @@ class Annotations:
     described: np.ndarray  # whether the item has a row in the table of items
     rank: np.ndarray  # each item's place in an order that does not depend on that of the rows
     notes: tuple[str, ...]
+    is_numbered: bool  # whether the ids are only the rows' numbers
 
     @property
     def target(self) -> str:
@@ -46,16 +47,15 @@ class Annotations:
 
 
 def read_with_ids(X: Any, options: ReadOptions, item: Any, target: Any = None) -> Table:
-    """The table, with its ids as they were written: as numbers, 1.1 and 1.10 would be one item."""
+    """The table, with its ids as they were written: as numbers, 1.1 and 1.10 would be one, and 007 would be 7."""
     table = as_table(X, options, target=target)
     names = matching_names(table.frame.columns, str(item)) if is_name(item) else []
     if not isinstance(X, str | os.PathLike) or len(names) != 1 or kind_of(table.frame[names[0]]) == "text":
         return table
-    ids = table.frame[names[0]]
-    if kind_of(ids) == "number" and not (ids.dropna() % 1).any() and ids.abs().max() < 2**53:
-        return table
     text = (options.text,) if isinstance(options.text, str) else tuple(options.text)
-    return as_table(X, replace(options, text=(*text, names[0])), target=target)
+    verbatim = as_table(X, replace(options, text=(*text, names[0])), target=target)
+    written = verbatim.frame[names[0]].dropna().drop_duplicates().astype(str)
+    return table if written.str.fullmatch(r"(0|-?[1-9]\d{0,14})(\.0)?").all() else verbatim
 
 
 def gather(
@@ -82,6 +82,7 @@ def gather(
     export = recognise(Table(pd.DataFrame()) if X is None else read_with_ids(X, options, item, target))
     table, notes = export.table, list(export.table.notes)
     frame = None if X is None else table.frame
+    keep = [own for name in keep for own in matching_names(table.frame.columns, name)]
     item = export.item if item is None else item
     if raters is None:
         labels, rows, used = _long(frame, table.layout, target, export.source if source is None else source)
@@ -126,7 +127,9 @@ def gather(
         layout = replace(other.layout, forms=layout.forms | other.layout.forms)
     if item is not None:
         rank = np.argsort(np.argsort(np.array(list(map(spellings.spell, ids.tolist()))), kind="stable"))
-    return Annotations(labels, codes[rows], Table(about, layout), ids, described, rank, tuple(notes))
+    return Annotations(
+        labels, codes[rows], Table(about, layout), ids, described, rank, tuple(notes), item is None
+    )
 
 
 def _long(
