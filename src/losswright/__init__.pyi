@@ -1,5 +1,6 @@
 from . import functional as functional
 from . import plots as plots
+from .api.audit import audit as audit
 from .api.compare import compare as compare
 from .api.correlate import correlate as correlate
 from .api.study import Study as Study

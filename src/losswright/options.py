@@ -127,12 +127,44 @@ class RunOptions:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CompareOptions(SupervisedOptions, RunOptions):
+class TableOptions:
+    """What the labels are, and which columns are features."""
+
+    task: str | None = option(None, "The kind of label. Guessed by default.", choices=TASKS)
+    order: Sequence[str] = option((), "The levels of an ordinal target, lowest first.")
+    drop: Sequence[str] = option((), "Columns that are no features.")
+    keep: Sequence[str] = option((), "Columns that are features, even if they look like ids.")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LabelOptions:
+    """Where the labels are, if an item may have several, and which of them someone has checked."""
+
+    item: str | None = option(None, "The column that says which item a label is for.", once=True)
+    raters: Sequence[str] = option(
+        (), "Columns of labels, one a rater, such as 'rater_*'. In place of --target and --source."
+    )
+    items: str | None = option(
+        None, "A second file with the items' features, texts or pictures, joined on --item.", once=True
+    )
+    verified: Sequence[str] = option(
+        (), "A column, or a filled-in review.csv, of labels that someone has checked; empty where nobody has."
+    )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AuditOptions(LabelOptions, TableOptions, RunOptions, TrainingOptions):
+    """What an audit of labels adds."""
+
+    target: str | None = option(None, "The column that holds the labels.", once=True)
+    source: str | None = option(None, "The column that says who or what gave each label.", once=True)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CompareOptions(TableOptions, SupervisedOptions, RunOptions):
     """What a comparison of losses adds."""
 
     target: str | None = option(None, "The column that holds the labels.", once=True)
-    task: str | None = option(None, "The kind of label. Guessed by default.", choices=TASKS)
-    order: Sequence[str] = option((), "The levels of an ordinal target, lowest first.")
     source: str | None = option(
         None, "The column that says who or what gave each label. Adds the lap loss.", once=True
     )
@@ -148,8 +180,6 @@ class CompareOptions(SupervisedOptions, RunOptions):
     class_weight: str | None = option(
         None, "How much each class counts: balanced, or a list such as yes=5,no=1.", once=True
     )
-    drop: Sequence[str] = option((), "Columns that are no features.")
-    keep: Sequence[str] = option((), "Columns that are features, even if they look like ids.")
     test: str | None = option(
         None, "A separate file to score each loss's model on. It chooses nothing.", once=True
     )

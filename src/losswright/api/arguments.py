@@ -14,6 +14,7 @@ import numpy as np
 
 from losswright.errors import InputError
 from losswright.options import COMMA_LISTS, INCIDENTAL, check, comma_list, flag, is_list
+from losswright.reading.frames import matching_names
 from losswright.reading_options import ReadOptions
 from losswright.tables.inputs import is_path
 
@@ -80,6 +81,23 @@ def repeating(command: str, inputs: Sequence[str] | None, call: Sequence[str], *
             for item in value if isinstance(value, tuple) else [0 if value is None else value]:
                 words += [flag(name), str(item)]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def one_of(name: str, value: Any, other_name: str, other: Any) -> Any:
+    if value is not None and other is not None:
+        raise InputError(f"Give {name} or {other_name}, not both.")
+    return other if value is None else value
+
+
+def column_names(names: Sequence[Any], columns: Sequence[str]) -> list[Any]:
+    """``a,b`` is two columns, unless it is the name of one."""
+    return [
+        part
+        for name in names
+        for part in (
+            name.split(",") if isinstance(name, str) and not matching_names(columns, name) else [name]
+        )
+    ]
 
 
 def _is_plain(value: Any) -> bool:

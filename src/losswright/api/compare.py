@@ -1,20 +1,26 @@
 """``compare``: which loss suits this table?"""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from torch import nn
 
-from losswright.api.arguments import refuse_unused, repeating, sort_options, with_options
+from losswright.api.arguments import (
+    column_names,
+    one_of,
+    refuse_unused,
+    repeating,
+    sort_options,
+    with_options,
+)
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.options import CompareOptions
 from losswright.progress import Progress
 from losswright.reading.folders import LABEL, is_folder
-from losswright.reading.frames import matching_names
 from losswright.reading_options import ReadOptions
 from losswright.running.folder import Folder
 from losswright.studies.compare import conduct, plan_for
@@ -77,10 +83,10 @@ def compare(
         settings = replace(settings, target=settings.target or LABEL)
 
     roles = {
-        "target": _one_of("y", y, "target", settings.target),
-        "source": _one_of("sources", sources, "source", settings.source),
-        "group": _one_of("groups", groups, "group", settings.group),
-        "weight": _one_of("sample_weight", sample_weight, "weight", settings.weight),
+        "target": one_of("y", y, "target", settings.target),
+        "source": one_of("sources", sources, "source", settings.source),
+        "group": one_of("groups", groups, "group", settings.group),
+        "weight": one_of("sample_weight", sample_weight, "weight", settings.weight),
     }
     as_array = backbone is not None and not is_path(X) and not hasattr(X, "columns")
     X = X if as_array else as_table(X, reading, target=roles["target"])
@@ -90,8 +96,8 @@ def compare(
         **roles,
         **{name: getattr(settings, name) for name in ("time", "task", "order", "metric", "trusted")},
         class_weight=settings.class_weight,
-        drop=_column_names(settings.drop, columns),
-        keep=_column_names(settings.keep, columns),
+        drop=column_names(settings.drop, columns),
+        keep=column_names(settings.keep, columns),
         detect=cv is None or isinstance(cv, int),
         as_array=as_array,
         options=settings,
@@ -120,20 +126,3 @@ def _demo_table() -> pd.DataFrame:
 
     data = load_breast_cancer(as_frame=True)
     return data.data.assign(diagnosis=data.target_names[data.target])
-
-
-def _one_of(name: str, value: Any, other_name: str, other: Any) -> Any:
-    if value is not None and other is not None:
-        raise InputError(f"Give {name} or {other_name}, not both.")
-    return other if value is None else value
-
-
-def _column_names(names: Sequence[Any], columns: Sequence[str]) -> list[Any]:
-    """``a,b`` is two columns, unless it is the name of one."""
-    return [
-        part
-        for name in names
-        for part in (
-            name.split(",") if isinstance(name, str) and not matching_names(columns, name) else [name]
-        )
-    ]

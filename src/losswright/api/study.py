@@ -23,13 +23,14 @@ from losswright.studies.results import Results, read_results
 REPORT_FILE = "report.html"
 
 
-def study_files(*tables: str) -> list[str]:
+def study_files(*tables: str, has_model: bool = True) -> list[str]:
     """What a study with these tables writes."""
-    return ["summary.json", "details.json", REPORT_FILE, MODEL_FILE, *(f"{name}.csv" for name in tables)]
+    model = [MODEL_FILE] * has_model
+    return ["summary.json", "details.json", REPORT_FILE, *model, *(f"{name}.csv" for name in tables)]
 
 
 class Study:
-    """What ``compare`` or ``correlate`` found. In a notebook it shows its report.
+    """What ``compare``, ``audit`` or ``correlate`` found. In a notebook it shows its report.
 
     Attributes:
         summary: the answer, as ``--json`` prints it.
@@ -50,13 +51,15 @@ class Study:
         results = read_results(folder)
         # Labels such as 01 and NA are text, which pandas would read as numbers and gaps.
         labels = results.details.get("confusion", {}).get("labels", ())
-        codes = (
-            {"label": str, "prediction": str} if any(re.match(r"0\d", label) for label in labels) else None
-        )
+        codes = ["label", "prediction"] * any(re.match(r"0\d", label) for label in labels)
+        texts = dict.fromkeys(results.details.get("text_columns", codes), str)
         for name in results.details["tables"]:
             results.tables[name] = pd.read_csv(
-                folder / f"{name}.csv", keep_default_na=False, na_values=[""], dtype=codes
+                folder / f"{name}.csv", keep_default_na=False, na_values=[""], dtype=texts
             )
+        # The file of a form is the user's, who may have filled it in.
+        for name, form in results.details.get("forms", {}).items():
+            results.tables[name] = pd.DataFrame(**form)
         return Study(results, None, folder)
 
     @staticmethod
@@ -71,7 +74,7 @@ class Study:
 
     @staticmethod
     def finish(
-        results: Results, model: Model, told: Sequence[str], folder: Folder | None, progress: Progress
+        results: Results, model: Model | None, told: Sequence[str], folder: Folder | None, progress: Progress
     ) -> "Study":
         """Tell the notes that training added, and save the study."""
         study = Study(results, model)
@@ -93,19 +96,26 @@ class Study:
 
     @cached_property
     def model(self) -> Any:
-        """The fitted estimator."""
+        """The fitted estimator. None for an audit without features."""
+        if not self._has_model:
+            return None
         return estimator_of(self._model) if self._model else load_model(self.folder or "")
+
+    @property
+    def _has_model(self) -> bool:
+        return self.summary.get("has_model", True)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the results, the report and the model. A folder that holds another study is refused."""
-        place = Folder(folder, self._identity, study_files(*self.tables))
+        place = Folder(folder, self._identity, study_files(*self.tables, has_model=self._has_model))
         if not place.is_finished:
             self._write_to(place)
         self.folder = place.path
 
     def _write_to(self, folder: Folder) -> None:
         folder.claim()
-        (self._model or self.model).save(folder.path / MODEL_FILE)
+        if self._has_model:
+            (self._model or self.model).save(folder.path / MODEL_FILE)
         Results(self.summary, self.details, self.tables).save(folder.path)
         write_atomically(folder.path / REPORT_FILE, render_page(self.summary, self.details))
         folder.forget_stacks()

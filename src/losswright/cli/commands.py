@@ -12,11 +12,11 @@ import typer
 from losswright.cli.console import TerminalProgress, say
 from losswright.cli.flags import with_flags
 from losswright.errors import InputError, Interrupted
-from losswright.options import TASKS, CompareOptions, CorrelateOptions
+from losswright.options import TASKS, AuditOptions, CompareOptions, CorrelateOptions
 from losswright.reading_options import ReadOptions
 
 app = typer.Typer(
-    help="Find out which loss to train with, on your own data.",
+    help="Find wrong labels, and which loss to train with, on your own data.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -24,6 +24,22 @@ app = typer.Typer(
 )
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+
+
+@app.command()
+@with_flags(AuditOptions, ReadOptions)
+def audit(
+    file: Annotated[str | None, typer.Argument(help="A table of labels, or a folder of pictures.")] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Use wines that simulated tasters labelled.")] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Find the wrong labels and the weak sources, and save mended labels and a model trained on them."""
+    if demo == (file is not None):
+        raise InputError("Give either a file and its --target column, or --demo.")
+    from losswright.api.audit import audit
+
+    _run_study(lambda **given: audit(file, demo=demo, **given), options, as_json)
 
 
 @app.command()
@@ -131,4 +147,5 @@ def _run_study(study_of: Callable[..., Any], options: dict[str, Any], as_json: b
         print(json.dumps(study.summary, indent=2))
     else:
         print_summary(study.summary, study.details)
-    say(f"Saved the results and the model in {study.folder}. Open {study.folder / 'report.html'}.")
+    saved = "the results and the model" if study.summary.get("has_model", True) else "the results"
+    say(f"Saved {saved} in {study.folder}. Open {study.folder / 'report.html'}.")

@@ -22,6 +22,7 @@ from losswright.reading.folders import is_folder, read_folder
 from losswright.reading.frames import as_frame, find_column, fold, matching_names
 from losswright.reading.grid import Grid
 from losswright.reading.json_lines import is_json_lines, read_json_lines
+from losswright.reading.label_studio import is_json_list, read_json
 from losswright.reading.layout import Form, Layout, Table, Template
 from losswright.reading.parquet import read_parquet
 from losswright.reading.series import type_series
@@ -98,6 +99,8 @@ def _content(
         return read_parquet(path.name, raw), "Parquet"
     text, encoding = delimited.decode(path.name, raw, options.encoding, like.layout.encoding if like else "")
     del raw
+    if is_json_list(text):
+        return read_json(path.name, text), "JSON"
     if is_json_lines(path.name, text):
         return read_json_lines(path.name, text), "JSON Lines"
     if like is not None and len(like.features) == 1 and not options.separator:

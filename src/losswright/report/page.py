@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from losswright.report import colours, intervals, matrices, plots, records, spelling
+from losswright.report import audit, colours, intervals, matrices, plots, records, spelling
 from losswright.report.diagnostics import diagnostics
 from losswright.report.plots.canvas import Plot
 from losswright.report.plots.comparison import history
@@ -29,26 +29,24 @@ def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
         return Markup(_GROUP_ID.sub("<g", figure.svg(salt=str(next(numbers)))))
 
     headline, *rest = _SENTENCE_END.split(summary["verdict"], maxsplit=1)
-    compared = summary["kind"] == "compare"
+    figures = {"compare": _comparison, "correlate": _correlation, "audit": _audit}[summary["kind"]]
     return (
         _templates()
-        .get_template("compare.html" if compared else "correlate.html")
+        .get_template(f"{summary['kind']}.html")
         .render(
             summary=summary,
             details=details,
-            study=Saved(summary, details),
-            looks=colours.looks(summary, details),
             headline=headline,
             explanation="".join(rest),
             drawn=drawn,
-            **(_comparison(summary, details) if compared else _correlation(summary)),
+            **figures(summary, details),
         )
     )
 
 
 def _comparison(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
     losses, references = intervals.differences(summary)
-    return {
+    return _plotted(summary, details) | {
         "scale": Scale.of_metric(summary),
         "differences": losses,
         "reference_differences": references,
@@ -57,9 +55,18 @@ def _comparison(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[
     }
 
 
-def _correlation(summary: Mapping[str, Any]) -> dict[str, Any]:
+def _correlation(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
     totals = intervals.total_correlations(summary)
-    return {"scale": Scale(2), "totals": totals, "axis": intervals.Axis.around(totals.values())}
+    axis = intervals.Axis.around(totals.values())
+    return _plotted(summary, details) | {"scale": Scale(2), "totals": totals, "axis": axis}
+
+
+def _audit(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
+    return {"sources": audit.source_rows(details)}
+
+
+def _plotted(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[str, Any]:
+    return {"study": Saved(summary, details), "looks": colours.looks(summary, details)}
 
 
 def _shown(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from losswright.report import audit
 from losswright.report.diagnostics import diagnostics
 from losswright.report.records import table
 from losswright.report.spelling import Scale, direction, showable
@@ -14,9 +15,21 @@ def print_summary(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Non
     """The ranked table, what else was measured, and last the verdict."""
     if summary["kind"] == "correlate":
         _print_views(summary)
+    elif summary["kind"] == "audit":
+        _print_audit(summary, details)
     else:
         _print_comparison(summary, details)
     print(showable(summary["verdict"]))
+
+
+def _print_audit(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
+    for title, (header, rows), total, text_columns in (
+        ("Sources, the most harmful first", audit.source_rows(details), summary["sources"], 1),
+        ("The most doubted items", audit.item_rows(details), 0, 4),
+    ):
+        if rows:
+            shown = f" ({_ROWS_SHOWN} of {total:,})" * (total > _ROWS_SHOWN)
+            _print_table(title + shown, header, rows[:_ROWS_SHOWN], text_columns)
 
 
 def _print_views(summary: Mapping[str, Any]) -> None:

@@ -32,16 +32,19 @@ class Results:
 
     def save(self, folder: Path) -> None:
         for name, table in self.tables.items():
-            save_table(table, folder / f"{name}.csv")
+            if name not in self.details.get("forms", ()):
+                save_table(table, folder / f"{name}.csv")
+            elif not (folder / f"{name}.csv").exists():  # someone may have filled it in
+                save_table(table, folder / f"{name}.csv", mark="\N{BYTE ORDER MARK}")
         write_atomically(folder / "details.json", json.dumps(self.details, allow_nan=False))
         write_atomically(folder / "summary.json", json.dumps(self.summary, indent=2, allow_nan=False) + "\n")
 
 
-def save_table(table: pd.DataFrame, path: Path) -> None:
-    """Write CSV, whole or not at all."""
+def save_table(table: pd.DataFrame, path: Path, mark: str = "") -> None:
+    """Write CSV, whole or not at all. Excel needs a byte order ``mark`` to read it as UTF-8."""
     text = io.StringIO()
     write_csv(table, text)
-    write_atomically(path, text.getvalue())
+    write_atomically(path, mark + text.getvalue())
 
 
 def read_results(folder: Path) -> Results:

@@ -188,6 +188,9 @@ def _numbered(given: pd.Series, labelled: np.ndarray) -> tuple[np.ndarray, pd.Se
 
 
 def _whole(ids: pd.Series) -> pd.Series:
+    """Ids as plain text or whole numbers, whatever reading and gaps made of them."""
+    if isinstance(ids.dtype, pd.CategoricalDtype):
+        ids = ids.astype(ids.cat.categories.dtype)
     return (
         ids.astype(np.int64)
         if ids.dtype.kind == "f" and not (ids % 1).any() and ids.abs().max() < 2**53

@@ -16,6 +16,10 @@ from losswright.tables.columns.numbers import Numbers
 from losswright.tables.encoder import Encoder, named
 
 
+class NoFeatures(InputError):
+    """No column of the table can be a feature."""
+
+
 def fit_encoder(
     table: Table, keep: Collection[str], select: bool, options: ColumnOptions, run: Run
 ) -> Encoder:
@@ -25,7 +29,7 @@ def fit_encoder(
         # A counter that is the only column was meant as the feature.
         encoder = Encoder.fit(table, select=False)
     if not encoder.columns:
-        raise InputError(
+        raise NoFeatures(
             f"No column is left to learn from: {_reasons(encoder)}."
             if encoder.dropped
             else "The table has no column beside the target. If it should have, pass --separator."
