@@ -24,6 +24,7 @@ from losswright.losses.plasticity import (
     loss_adapted_plasticity,
     plasticity_state,
     score_surprise,
+    tag_surprise,
     value_strata,
     value_surprise,
 )
@@ -58,6 +59,7 @@ __all__ = [
     "loss_adapted_plasticity",
     "plasticity_state",
     "score_surprise",
+    "tag_surprise",
     "value_strata",
     "value_surprise",
 ]

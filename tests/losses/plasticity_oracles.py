@@ -44,15 +44,14 @@ class PublishedRule:
 
 @dataclass
 class Row:
-    """One label as the safe rule sees it. ``output`` is the logits, or a standardised prediction."""
+    """One label as the safe rule sees it. ``predicted`` is a probability for each of 16 groups."""
 
     source: int
     stratum: int
     surprise: float
-    output: np.ndarray | float
-    residual: np.ndarray | None = None
-    excess: float = 0
-    call: int = 0
+    loss: float
+    predicted: np.ndarray
+    chance: float | None = None
     visit: int = 0
 
 
@@ -64,9 +63,11 @@ class SafeRule:
     warmup_iters: int
     discrete_amount: float
     leniency: float = 0.5
+    classes: int = 1
     calls: int = 0
     rows: list = field(default_factory=list)
     visits: dict = field(default_factory=lambda: defaultdict(int))
+    direction: dict = field(default_factory=lambda: defaultdict(int))
     depression: dict = field(default_factory=lambda: defaultdict(float))
 
     def weight(self, source):
@@ -74,65 +75,88 @@ class SafeRule:
 
     def step(self, rows):
         """The rows' weights."""
-        decay, present = 1 - 1 / self.history_length, {row.source for row in rows}
+        present, labels = {row.source for row in rows}, [row.stratum for row in self.rows]
         for source in present:
             self.visits[source] += 1
         for row in rows:
-            row.surprise, row.call, row.visit = (
-                np.clip(row.surprise, -10, 10),
-                self.calls,
-                self.visits[row.source],
-            )
-            peers = [old for old in self.rows if old.source != row.source and old.stratum == row.stratum]
-            weights = [self.weight(old.source) * decay ** (self.calls - 1 - old.call) for old in peers]
-            row.excess = row.surprise - np.average(
-                [old.surprise for old in [*peers, row]], weights=[*weights, 1]
-            )
+            entropy, row.surprise = row.loss - row.surprise, np.clip(row.surprise, -10, 10)
+            row.loss = np.clip(entropy + row.surprise, 0, 30)
+            row.visit = self.visits[row.source]
+            if row.chance is None:
+                row.chance = -math.log((labels.count(row.stratum) + 1) / (len(labels) + 1))
         self.rows += rows
 
-        judged = [source for source in present if self.visits[source] >= self.history_length]
-        if self.calls >= self.warmup_iters and len(self.visits) > 1:
-            for source, blamed in [(source, self.margin(source, decay) > 0) for source in judged]:
-                moved = self.depression[source] + (1 if blamed else -1) * self.discrete_amount
-                self.depression[source] = np.clip(moved, 0, 4.5)
+        due = self.calls >= self.warmup_iters and self.calls % max(self.history_length // 10, 1) == 0
+        for source in self.visits if due and len(self.visits) > 1 else ():
+            if self.visits[source] >= self.history_length:
+                self.direction[source] = 1 if self.evidence(source)["suspicion"] > 0 else -1
+        for source in present:
+            moved = self.depression[source] + self.direction[source] * self.discrete_amount
+            self.depression[source] = np.clip(moved, 0, 4.5)
         self.calls += 1
         return [self.weight(row.source) for row in rows]
 
-    def margin(self, source, decay):
+    def evidence(self, source):
+        decay = 1 - 1 / self.history_length
         fresh = np.array([decay ** (self.visits[row.source] - row.visit) for row in self.rows])
         own = fresh * [row.source == source for row in self.rows]
         peers = fresh * [self.weight(row.source) * (row.source != source) for row in self.rows]
+        surprises, groups = np.array([(row.surprise, row.stratum % 16) for row in self.rows]).T
 
         def mean(name, weights):
             return np.average([getattr(row, name) for row in self.rows], axis=0, weights=weights)
 
-        def variance(name, weights):
-            return np.average(
-                [(getattr(row, name) - mean(name, weights)) ** 2 for row in self.rows], weights=weights
-            )
+        def excess_of(surprise, group):
+            alike = peers * (groups == group)
+            return surprise - np.average([*surprises, surprise], weights=[*alike, 1])
 
-        doubt = (variance("surprise", own) / own.sum()) ** 0.5
-        shift = mean("output", own) - mean("output", peers)
-        if self.rows[0].residual is None:
-            explained = variance("output", peers)
-            excuse = (shift / np.clip(explained, 0.01, 1)) ** 2 + abs(variance("output", own) - explained)
-            return mean("excess", own) - self.leniency * max(explained / 2, 0.2) - excuse - doubt
-        threshold = self.leniency * max(variance("surprise", peers) ** 0.5, 0.2)
-        excuse = 2 * max(shift @ mean("residual", own), 0)
-        return min(mean("excess", own) - threshold, mean("surprise", own)) - excuse - doubt
+        surprise, chance = mean("surprise", own), mean("chance", own)
+        excess = np.average(list(map(excess_of, surprises, groups)), weights=own)
+        variances = [np.cov(surprises, aweights=weights, ddof=0) for weights in (own, peers)]
+        error = (np.mean(variances) / own.sum()) ** 0.5
+        threshold = self.leniency * (0.4 * max(0.85 * chance - mean("loss", own), 0) + 0.12 * min(chance, 1))
+        overlap = np.sqrt(mean("predicted", own) * mean("predicted", peers)).sum()
+        distance = max(2 - 2 * overlap - 1.5 / own.sum(), 0)
+        excuse = 12 * distance + 2 * min(distance / 0.04, 1) * max(chance - mean("chance", peers), 0)
+        entropies = [mean("loss", weights) - mean("surprise", weights) for weights in (own, peers)]
+        if self.classes > 1:
+            excuse += 0.5 * min(100 / self.classes, 1) * max(entropies[0] - entropies[1], 0)
+        return {
+            "suspicion": min(excess - threshold, surprise) - excuse - error,
+            "surprise": surprise,
+            "excess": excess,
+            "threshold": threshold,
+            "excuse": excuse,
+            "standard_error": error,
+        }
 
 
 def class_rows(logits, labels, sources):
     rows = []
     for scores, label, source in zip(np.array(logits), labels, sources, strict=True):
         probabilities = np.exp(scores) / np.exp(scores).sum()
-        surprise = -np.log(probabilities[label]) + probabilities @ np.log(probabilities)
-        rows.append(Row(source, label, surprise, scores, probabilities - np.eye(len(scores))[label]))
+        loss, entropy = -np.log(probabilities[label]), -probabilities @ np.log(probabilities)
+        predicted = np.array([probabilities[group::16].sum() for group in range(16)])
+        rows.append(Row(source, label, loss - entropy, loss, predicted))
+    return rows
+
+
+def tag_rows(logits, targets, rates, sources):
+    rows = []
+    for scores, labels, source in zip(logits, targets, sources, strict=True):
+        for tag, (logit, label, rate) in enumerate(zip(scores, map(int, labels), rates, strict=True)):
+            (row,) = class_rows([[0, logit]], [label], [source])
+            row.stratum, row.predicted = 2 * tag + label, np.roll(row.predicted, 2 * tag)
+            row.chance = -math.log(rate if label else 1 - rate)
+            rows.append(row)
     return rows
 
 
 def value_rows(predictions, targets, sources):
+    def bin_of(value):
+        return np.digitize(value, [-1.5, -1, -0.5, 0, 0.5, 1, 1.5])
+
     return [
-        Row(source, 0, (prediction - target) ** 2 / 2, prediction)
-        for prediction, target, source in zip(predictions, targets, sources, strict=True)
+        Row(source, bin_of(y), (f - y) * (3 * f - y) / 4, (f - y) ** 2 / 2, np.eye(16)[bin_of(f)], chance=0.5)
+        for f, y, source in zip(predictions, targets, sources, strict=True)
     ]

@@ -188,7 +188,8 @@ def test_report_tells_a_rare_source_from_a_reliable_one():
     weighting = trained()
     weighting(torch.tensor([50.0, 70.0, torch.nan]), ["rare"] * 3)
     *usual, rare = weighting.report()
-    assert rare == {"source": "rare", "rows": 2, "mean_loss": 60, "weight": 1, "judged": False}
+    expected = {"source": "rare", "rows": 2, "mean_loss": 60, "recent_loss": 60, "weight": 1, "judged": False}
+    assert expected.items() <= rare.items()
     assert all(row["judged"] for row in usual)
     assert sum(row["rows"] for row in usual) == 12 * 24
 

@@ -218,7 +218,8 @@ def test_a_module_with_declared_sources_compiles_as_one_graph():
 def test_step_matches_the_literal_rule(num_sources, length, rows, regression, seed):
     torch.manual_seed(seed)
     pace = {"history_length": length, "warmup_iters": 3, "discrete_amount": 0.2, "leniency": 0.2}
-    state, oracle = lap_state(num_sources, 1 if regression else 3, dtype=torch.float64), SafeRule(**pace)
+    count = 1 if regression else 3
+    state, oracle = lap_state(num_sources, count, dtype=torch.float64), SafeRule(**pace, classes=count)
     for _ in range(10):
         sources, logits = torch.randint(num_sources, (rows,)), 2 * torch.randn(rows, 3).double()
         if regression:
@@ -258,7 +259,7 @@ def test_surprise_is_the_slope_of_the_loss_as_the_network_gets_surer():
         (lambda: LAPLoss(nn.MSELoss(reduction="none"), history_length=0), "history_length"),
         (lambda: lap_step(lap_state(4, 2), class_surprise(*classes()), SOURCES), "the state has 2"),
         (lambda: lap_step(lap_state(4, 1), torch.ones(ROWS), SOURCES, trusted=torch.tensor([3])), "booleans"),
-        (lambda: value_surprise(torch.ones(3, 1), torch.ones(3)), "predictions' shape"),
+        (lambda: value_surprise(torch.ones(3, 1), torch.ones(3)), "input's shape"),
     ],
 )
 def test_mistakes_are_named(build, message):

@@ -9,7 +9,7 @@ from torch import nn
 
 import losswright as lw
 
-RELEASED = Path(__file__).parents[1] / "released" / "format-1" / "state"
+RELEASED = Path(__file__).parents[1] / "released"
 PACE = {"history_length": 2, "warmup_iters": 2, "discrete_amount": 0.1}
 
 ROWS = torch.arange(12)
@@ -31,10 +31,19 @@ LOSSES = {
 }
 
 
-@pytest.mark.parametrize("name", LOSSES)
-def test_it_resumes(name):
-    (make, arguments), saved = LOSSES[name], load_file(RELEASED / f"{name}.safetensors")
+# LAPLoss's running evidence in format 1, which was of another kind.
+REPLACED = {"ledger.cells", "ledger.record", "ledger.outputs"}
+SAMPLES = [("format-1", name) for name in LOSSES] + [("format-2", name) for name in LOSSES if "lap" in name]
+
+
+@pytest.mark.parametrize(("folder", "name"), SAMPLES)
+def test_it_resumes(folder, name):
+    (make, arguments), saved = LOSSES[name], load_file(RELEASED / folder / "state" / f"{name}.safetensors")
     expected, criterion = saved.pop("next loss"), make()
     criterion.load_state_dict(saved)
-    torch.testing.assert_close(dict(criterion.state_dict()), saved, atol=0, rtol=0)
+    loaded = dict(criterion.state_dict())
+    if folder == "format-1" and "lap" in name:
+        saved = {key: saved[key] for key in saved.keys() - REPLACED}
+        loaded = {key: loaded[key].to(tensor.dtype).view_as(tensor) for key, tensor in saved.items()}
+    torch.testing.assert_close(loaded, saved, atol=0, rtol=0)
     torch.testing.assert_close(criterion(*arguments), expected)

@@ -37,6 +37,7 @@ class Case:
         stateful: if so, ``oracle`` and ``function`` are ``(state, **batch) -> (loss, state)``. The oracle's
             state is its own affair, and None at first. The Module's is its ``state_dict``.
         initial_state: ``() -> state`` for ``function``: a tensor, or a tuple of them.
+        state_grows: the data decide the size of some of the state, which is therefore not in buffers.
         steps: how many calls it takes for the state to change the loss.
 
         options: which of ``"reduction"``, ``"weight"`` and ``"ignore_index"`` the Module takes.
@@ -67,6 +68,7 @@ class Case:
 
     stateful: bool = False
     initial_state: Callable[[], Any] = tuple
+    state_grows: bool = False
     steps: int = 1
 
     options: Sequence[str] = ()
@@ -131,11 +133,6 @@ def all_cases() -> list[Case]:
     return [
         case for file in files for case in import_module(f"tests.losses.contract.cases.{file.stem}").CASES
     ]
-
-
-def is_ready(case: Case) -> bool:
-    """LAP is not yet held to checkpointing, averaging, export and padding. Remove this once it is."""
-    return not case.name.startswith("lap")
 
 
 def for_each_case(applies: Callable[[Case], object] = lambda case: True) -> pytest.MarkDecorator:

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.losses.contract.case import for_each_case, is_ready
+from tests.losses.contract.case import for_each_case
 from tests.losses.contract.ranks import WORLD, part_of, run_alone, run_rank
 from tests.losses.contract.runs import assert_close, assert_same, batches, run_module, run_oracle, state_of
 
@@ -52,7 +52,7 @@ def test_one_rank_can_validate_or_train_without_the_other(case, ranks):
     assert_close(ranks[1]["alone"], run_alone(case, part_of(case, 1)))
 
 
-@for_each_case(is_ready)
+@for_each_case()
 def test_ranks_are_right_inside_a_checkpoint_or_refuse_it(case, ranks):
     for outcome in ranks:
         assert_same(outcome["checkpointed"], [outcome["results"], outcome["state"]])

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.optim import swa_utils
 
-from tests.losses.contract.case import for_each_case, is_ready
+from tests.losses.contract.case import for_each_case
 from tests.losses.contract.runs import (
     assert_close,
     assert_same,
@@ -19,7 +19,7 @@ from tests.losses.contract.runs import (
     state_of,
 )
 
-each_case = for_each_case(is_ready)
+each_case = for_each_case()
 
 
 class Model(nn.Module):
@@ -119,8 +119,11 @@ def test_a_model_that_holds_the_loss_can_be_averaged(case, average, use_buffers)
     assert loss.isfinite()
     assert_close(restored.eval()(data[0]), loss)
     if not (use_buffers and case.stateful):  # where the state is an average too
-        assert_close(loss, model.eval()(data[0]))
-        assert_close(state_of(averaged.module), state_of(model))
+        assert_close(dict(averaged.module.named_buffers()), dict(model.named_buffers()))
+        if not case.state_grows:
+            assert_close(state_of(averaged.module), state_of(model))
+        if not (case.state_grows and case.module_reads_values):  # even its sources come with the data
+            assert_close(loss, model.eval()(data[0]))
 
 
 class Deployed(Model):

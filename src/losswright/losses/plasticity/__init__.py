@@ -6,10 +6,10 @@ that are merely hard.
 """
 
 from losswright.losses.plasticity.evidence import (
-    ClassEvidence,
-    ValueEvidence,
+    Evidence,
     class_surprise,
     score_surprise,
+    tag_surprise,
     value_strata,
     value_surprise,
 )
@@ -23,12 +23,11 @@ from losswright.losses.plasticity.safe import LAPState, lap_state, lap_step, lap
 from losswright.losses.plasticity.wrapper import LAPLoss
 
 __all__ = [
-    "ClassEvidence",
+    "Evidence",
     "LAPLoss",
     "LAPState",
     "LossAdaptedPlasticity",
     "PlasticityState",
-    "ValueEvidence",
     "class_surprise",
     "lap_state",
     "lap_step",
@@ -36,6 +35,7 @@ __all__ = [
     "loss_adapted_plasticity",
     "plasticity_state",
     "score_surprise",
+    "tag_surprise",
     "value_strata",
     "value_surprise",
 ]

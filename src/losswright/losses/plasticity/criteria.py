@@ -1,73 +1,211 @@
-"""What the wrapper needs to know about a criterion: what its input holds, and which rows it counts."""
+"""Calls a criterion, and finds out what its input holds and which rows it counts.
+
+A Module, a function, a ``partial`` and a lambda all end in the same function of torch's. So the call is
+watched, and that function's arguments tell what the criterion would not.
+"""
 
 from collections.abc import Callable
-from typing import Literal
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
-from losswright.losses._conventions import check_class_inputs, class_shares, require_classes
+from losswright.losses._conventions import (
+    at_least_float32,
+    check_class_inputs,
+    class_shares,
+    require,
+    require_classes,
+)
+from losswright.losses._probabilities import holds_probabilities, probability_shares
 from losswright.losses.corn import CORNLoss
-from losswright.losses.label_diversity.functions import check_target, reduce_targets
+from losswright.losses.label_diversity.functions import reduce_targets
 from losswright.losses.label_diversity.modules import BinnedLoss
-from losswright.losses.plasticity.evidence import VALUE_STRATA
+from losswright.losses.plasticity.cross_entropy import cross_entropy
+from losswright.losses.plasticity.evidence import check_same_shape
+from losswright.losses.plasticity.rows import widened
 
 Outputs = Literal["classes", "binary", "values", "scores"]
+Criterion = Callable[..., Tensor]
 
-_OF_SCORES = (nn.MultiLabelSoftMarginLoss, nn.PoissonNLLLoss, nn.SoftMarginLoss, nn.KLDivLoss)
-_OF_VALUES = (nn.MSELoss, nn.L1Loss, nn.SmoothL1Loss, nn.HuberLoss, BinnedLoss, CORNLoss)
-
-
-def guess_outputs(criterion: Callable[..., Tensor], input: Tensor, target: Tensor) -> Outputs:
-    """By the criterion's type where that is known, else by the shapes."""
-    if isinstance(criterion, nn.CrossEntropyLoss | nn.NLLLoss):
-        return "classes"
-    if isinstance(criterion, nn.BCEWithLogitsLoss):
-        return "binary"
-    if isinstance(criterion, _OF_SCORES):
-        return "scores"
-    if input.shape == target.shape or isinstance(criterion, _OF_VALUES):
-        return "values"
-    return "scores" if target.is_floating_point() and not hasattr(criterion, "ignore_index") else "classes"
+_FUNCTIONS: dict[Outputs, list[Any]] = {
+    "classes": [functional.cross_entropy, functional.nll_loss],
+    "binary": [
+        functional.binary_cross_entropy_with_logits,
+        functional.binary_cross_entropy,
+        functional.multilabel_soft_margin_loss,
+    ],
+    "values": [functional.mse_loss, functional.l1_loss, functional.smooth_l1_loss, functional.huber_loss],
+    "scores": [functional.poisson_nll_loss, functional.soft_margin_loss, functional.kl_div],
+}
+_OUTPUTS = {function: outputs for outputs, functions in _FUNCTIONS.items() for function in functions}
 
 
-def count_strata(outputs: Outputs, input: Tensor) -> int:
-    """How many groups of rows are compared separately."""
-    if outputs == "classes":
-        return input.shape[1]
-    return {"binary": 2, "values": 1, "scores": VALUE_STRATA}[outputs]
+class Scored(NamedTuple):
+    """A criterion's losses, and what they compare."""
 
-
-def predicted_values(criterion: Callable[..., Tensor], input: Tensor) -> Tensor:
-    """The network's answer in the target's units."""
-    if isinstance(criterion, BinnedLoss):
-        return criterion.predict(input)
-    if isinstance(criterion, CORNLoss):
-        return input.sigmoid().cumprod(1).sum(1)
-    return input
-
-
-def checked_shares(
-    criterion: Callable[..., Tensor], outputs: Outputs, input: Tensor, target: Tensor
-) -> Tensor | None:
+    losses: Tensor
+    outputs: Outputs | None
+    """``None`` if it cannot be told."""
+    input: Tensor
+    """Logits, or predictions in the target's units."""
+    target: Tensor
+    shares: Tensor | None = None
     """Each row's part in the divisor of the criterion's mean, 0 if it is ignored. ``None`` if all are 1."""
-    if isinstance(criterion, BinnedLoss):
-        check_target(input, target)
-        ones = torch.ones_like(target, dtype=torch.float32)
-        return reduce_targets(ones, target, criterion.bins, criterion.weight, criterion.ignore_index, "none")
-    if isinstance(criterion, CORNLoss):
-        tasks = input.shape[1]
-        require_classes(target, tasks + 1, criterion.ignore_index)
-        shares = class_shares(target, tasks + 1, criterion.weight, criterion.ignore_index)[1]
-        return shares * (target + 1).clamp(max=tasks)
-    if outputs == "classes" and not (target.shape == input.shape and target.is_floating_point()):
-        ignore_index = getattr(criterion, "ignore_index", -100)
-        check_class_inputs(input, target)
+    log_probabilities: Tensor | None = None
+    """With the classes last, if the criterion has computed them."""
+
+
+def score(
+    criterion: Criterion, outputs: Outputs | None, input: Tensor, target: Tensor, args: Any, options: Any
+) -> Scored:
+    """Call the criterion. ``outputs`` is the user's word on what ``input`` holds."""
+    if isinstance(criterion, BinnedLoss | CORNLoss):
+        return _score_levels(criterion, outputs, input, target, args, options)
+    if (
+        type(criterion) is nn.CrossEntropyLoss
+        and outputs in (None, "classes")
+        and not target.is_floating_point()
+    ):
+        # The usual case needs no watching, and no copy of half-precision logits.
+        settings = criterion.weight, criterion.ignore_index, criterion.label_smoothing
+        return _score_labels(input, target, *settings, *args, **options)
+    with _Watch() as watch:
+        losses = criterion(at_least_float32(input), target, *args, **options)
+    if len(watch.calls) == 1:
+        call = watch.calls[0]
+        if outputs in (None, call.outputs) and call.target.numel() == target.numel():
+            return Scored(losses, *call[1:])
+
+    soft = holds_probabilities(input, target)
+    if outputs is None and input.shape != target.shape:
+        outputs = "scores" if target.is_floating_point() else "classes"
+    elif outputs is None and soft and hasattr(criterion, "ignore_index"):
+        outputs = "classes"
+    shares, weight = None, setting(criterion, options, "weight")
+    if outputs == "classes" and soft:
+        own = getattr(criterion, "func", criterion).__module__.startswith("losswright.")
+        shares = probability_shares(input, target, input.shape[1], weight)[1] if own else None
+    elif outputs == "classes":
+        shares = _label_shares(input, target, weight, setting(criterion, options, "ignore_index", -100))
+    elif outputs in ("binary", "values"):
+        check_same_shape(input, target)
+    return Scored(losses, outputs, input, target, shares)
+
+
+def setting(criterion: Criterion, options: dict[str, Any], name: str, default: Any = None) -> Any:
+    """An option of the criterion, from this call, a ``partial`` or a Module."""
+    found = criterion.keywords.get(name) if isinstance(criterion, partial) else getattr(criterion, name, None)
+    found = options.get(name, found)
+    return default if found is None else found
+
+
+def tidy_padding(input: Tensor, target: Tensor, mask: Tensor, label: int) -> tuple[Tensor, Tensor]:
+    """Replace what would fail in the criterion, or make its gradient NaN, where ``mask`` is 0."""
+    if mask.shape != target.shape[: mask.ndim]:
+        return input, target
+    kept = widened(mask.to(target.device, torch.bool), target.shape)
+    if not target.is_floating_point():
+        return input, target.masked_fill(~kept, label)
+    if input.shape == target.shape:
+        input = input.where(kept | input.isfinite(), 0)
+    return input, target.where(kept | target.isfinite(), 0)
+
+
+def require_distance(losses_of: Callable[[Tensor], Tensor], target: Tensor) -> None:
+    """Fail unless the criterion is 0 when the input equals the target, as one of predicted values is."""
+    with torch.no_grad():
+        losses = losses_of(at_least_float32(target)).nan_to_num(0, 0, 0)
+    message = (
+        "LAPLoss cannot tell what this criterion's input holds: pass outputs='classes', 'binary', 'values' or "
+        "'scores'. A criterion of predicted values would give 0 for an input equal to the target."
+    )
+    require(losses.abs() < 1e-2, message, losses)
+
+
+class _Watch(TorchFunctionMode):
+    """Notes each call of one of torch's loss functions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: list[Scored] = []
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, outputs = kwargs or {}, _OUTPUTS.get(function)
+        if outputs is None:
+            return function(*args, **kwargs)
+        self.calls.append(_score_function(function, outputs, *args, **kwargs))
+        return self.calls[-1].losses
+
+
+def _score_function(
+    function: Any, outputs: Outputs, input: Tensor, target: Tensor, *args: Any, **options: Any
+) -> Scored:
+    shares = None
+    if outputs == "classes" and not (target.is_floating_point() and target.shape == input.shape):
+        if function is functional.cross_entropy and options["reduction"] == "none":
+            return _score_labels(
+                input, target, options["weight"], options["ignore_index"], options["label_smoothing"]
+            )
+        shares = _label_shares(input, target, options["weight"], options["ignore_index"])
+    elif outputs in ("binary", "values"):
+        check_same_shape(input, target)
+    losses = function(at_least_float32(input), target, *args, **options)
+    logits = input.detach().logit(1e-7) if function is functional.binary_cross_entropy else input
+    return Scored(losses, outputs, logits, target, shares)
+
+
+def _label_shares(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int) -> Tensor:
+    check_class_inputs(input, target)
+    require_classes(target, input.shape[1], ignore_index)
+    return class_shares(target, input.shape[1], weight, ignore_index)[1]
+
+
+def _score_labels(
+    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, smoothing: float
+) -> Scored:
+    """Cross-entropy against class indices."""
+    check_class_inputs(input, target)
+    target = target.long()
+    shares = target != ignore_index if weight is None else _label_shares(input, target, weight, ignore_index)
+    try:
+        losses, log_probabilities = cross_entropy(input, target, weight, ignore_index, smoothing)
+    except IndexError:  # torch checks the labels anyway, so only its message is replaced
         require_classes(target, input.shape[1], ignore_index)
-        return class_shares(target, input.shape[1], getattr(criterion, "weight", None), ignore_index)[1]
-    if outputs in ("binary", "values") and input.shape != target.shape:
-        raise ValueError(
-            f"target must have input's shape, {tuple(input.shape)}, got {tuple(target.shape)}. "
-            "Squeeze or add a trailing axis."
+        raise
+    return Scored(losses, "classes", input, target, shares, log_probabilities)
+
+
+def _score_levels(
+    criterion: BinnedLoss | CORNLoss,
+    outputs: Outputs | None,
+    input: Tensor,
+    target: Tensor,
+    args: Any,
+    options: Any,
+) -> Scored:
+    """These criteria's logits decode to values, and so do probabilities as their target."""
+    losses, soft = criterion(input, target, *args, **options), holds_probabilities(input, target)
+    input, weight = at_least_float32(input.detach()), criterion.weight
+    if isinstance(criterion, CORNLoss):
+        levels = torch.arange(input.shape[1] + 1, device=input.device)
+        prediction, tasks = input.sigmoid().cumprod(1).sum(1), (levels + 1).clamp(max=input.shape[1])
+        weight = tasks if weight is None else tasks * weight  # its mean divides by the number of tasks
+        shares = None if soft else class_shares(target, len(levels), weight, criterion.ignore_index)[1]
+    else:
+        prediction, bins, classes = (
+            criterion.predict(input),
+            criterion.bins,
+            [*args, options.get("classes")][0],
         )
-    return None
+        levels = bins.levels if classes is None else torch.as_tensor(classes).to(bins.levels)
+        weighed, ignore_index = (levels, None) if soft else (target, criterion.ignore_index)
+        ones = torch.ones_like(weighed, dtype=input.dtype)
+        weight = shares = reduce_targets(ones, weighed, bins, weight, ignore_index, "none")
+    if soft:
+        shares = probability_shares(input, target, len(levels), weight)[1]
+        target = target.movedim(1, -1) @ levels.to(target)
+    return Scored(losses, "scores" if outputs == "scores" else "values", prediction, target, shares)

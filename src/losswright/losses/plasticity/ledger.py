@@ -1,4 +1,4 @@
-"""The sources' ids and a rule's state, as buffers that grow, resume and agree across ranks."""
+"""The sources' ids and a rule's state, as tensors that grow, resume and agree across ranks."""
 
 import json
 import re
@@ -10,8 +10,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from losswright.losses._conventions import require
+from losswright.losses._conventions import float64_device, require
 from losswright.losses._ranks import sums_over_ranks
+from losswright.losses.plasticity.memory import Memory
 from losswright.losses.plasticity.rows import sparing, spread_over
 
 SourceIds = Tensor | Sequence[Any]
@@ -19,27 +20,37 @@ SourceIds = Tensor | Sequence[Any]
 _SMALL_NUMBER = re.compile("0|[1-9][0-9]{0,5}")
 
 
-class Ledger(nn.Module):
-    """Gives each id a slot on the last axis of every buffer, in the order in which ids first appear.
+class Ledger(Memory):
+    """Gives each id a slot on the last axis of the state's tensors, in the order in which ids first appear.
 
-    ``empty`` is a rule's state, a named tuple, for no sources.
+    ``start(S)`` is a rule's state, a named tuple, for S sources.
     """
 
     totals: Tensor
-    trusted: Tensor | None
+    """Each source's rows and their summed loss."""
+    class_rows: Tensor
 
-    def __init__(self, empty: Any, sources: Iterable[Any] | None, trusted: Iterable[Any] | None) -> None:
+    def __init__(
+        self,
+        start: Callable[[int], Any],
+        sources: Iterable[Any] | None,
+        trusted: Iterable[Any] | None,
+    ) -> None:
         super().__init__()
-        self._state_type = type(empty)
-        self._shapes = {name: tensor.shape for name, tensor in empty._asdict().items()} | {"totals": (2, 0)}
-        for name, tensor in empty._asdict().items():
-            self.register_buffer(name, tensor)
-        self.register_buffer("totals", torch.zeros(2, 0, dtype=torch.float64))
-        self.register_buffer("trusted", None, persistent=False)
         self.ids: list[Any] = []
+        self.trusted: Tensor | None = None
         self._slots: dict[str, int] = {}
         self._declared = None if sources is None else _listed(sources, "sources")
         self._trusted = set() if trusted is None else set(map(_key, _listed(trusted, "trusted")))
+        self._state_type = type(start(0))
+
+        def tensors(count: int) -> dict[str, Tensor]:
+            return start(count)._asdict() | {"totals": torch.zeros(2, count)}
+
+        empty, one = tensors(0), tensors(1)
+        self._by_source = [name for name in empty if empty[name].shape != one[name].shape]
+        for name, tensor in tensors(len(set(map(_key, self._declared or [])))).items():
+            self.remember(name, tensor, empty[name].shape)
         self._admit(self._declared or [])
         if self._declared is not None and (strangers := self._trusted - self._slots.keys()):
             raise ValueError(f"trusted must be among sources, got {min(strangers)!r}. Add it to sources.")
@@ -47,16 +58,19 @@ class Ledger(nn.Module):
     @property
     def state(self) -> Any:
         """The rule's state."""
-        return self._state_type._make(map(self._buffers.__getitem__, self._state_type._fields))
+        tensors = vars(self) | self._buffers  # a Module's own look-up of a buffer is slow
+        return self._state_type(*[tensors[name] for name in self._state_type._fields])
 
-    def store(self, state: Any, sums: Tensor) -> None:
-        """Keep the next state, and add each source's rows and summed loss, ``(2, S)``, to its totals."""
-        torch._foreach_copy_([*self.state], [*state])  # torch 2.11 cannot compile named tuples here
+    def store(self, old: Any, new: Any, sums: Tensor) -> None:
+        """Write the next state into ``old``, and add each source's rows and summed loss to its totals."""
+        for kept, tensor in zip(old, new, strict=True):
+            if tensor is not kept:
+                kept.copy_(tensor)
         self.totals.add_(sums)
 
     def follow(self, tensor: Tensor) -> None:
         """Move to the tensor's device."""
-        if tensor.device != self.totals.device:
+        if float64_device(tensor.device) != self.totals.device:
             self.to(tensor.device)
 
     def enrol(self, sources: SourceIds, losses: Tensor, shared: bool) -> Tensor:
@@ -92,12 +106,24 @@ class Ledger(nn.Module):
         weights = nn.functional.pad(sparing(self.trusted, weights, 1), (0, 1), value=1)
         return weights[spread_over(slots, losses)].to(losses).view_as(losses)
 
-    def report(self, weights: Tensor) -> list[dict[str, Any]]:
-        """One record a source."""
+    def report(
+        self, weights: Tensor, recent_loss: Tensor, suspicion: Tensor, **evidence: Tensor
+    ) -> list[dict[str, Any]]:
+        """One record a source. Rank 1 has the lowest weight, or among equals the highest suspicion."""
         (rows, total), weights = self.totals, sparing(self.trusted, weights, 1)
-        columns = [column.tolist() for column in (rows.long(), total / rows, weights, self.state.judged)]
-        names = ("source", "rows", "mean_loss", "weight", "judged")
-        return [dict(zip(names, values, strict=True)) for values in zip(self.ids, *columns, strict=True)]
+        order = suspicion.nan_to_num(-torch.inf).argsort(descending=True, stable=True)
+        columns = {
+            "rows": rows.round().long(),
+            "mean_loss": (total / rows).where(rows > 0.5, torch.nan),
+            "recent_loss": recent_loss,
+            "weight": weights,
+            "judged": self.state.judged.bool(),
+            "rank": order[weights[order].argsort(stable=True)].argsort() + 1,
+            "suspicion": suspicion,
+            **evidence,
+        }
+        records = zip(self.ids, *(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(("source", *columns), values, strict=True)) for values in records]
 
     def _find(self, sources: SourceIds) -> tuple[Tensor, list[Any]]:
         """The slots, with -1 for ids that have none, and those ids."""
@@ -105,7 +131,7 @@ class Ledger(nn.Module):
         if isinstance(sources, Tensor):
             if _is_integer_tensor(sources) and sources.numel():
                 slots = self._table.take(sources.to(self._table).clamp(-1, self._table.numel() - 1))
-                if slots.min().item() >= 0:
+                if int(slots.min()) >= 0:
                     return slots.to(device), []
             distinct, places = sources.unique(return_inverse=True)
             ids = distinct.tolist()
@@ -121,9 +147,9 @@ class Ledger(nn.Module):
         for source in ids:
             if self._slots.setdefault(_key(source), len(self.ids)) == len(self.ids):
                 self.ids.append(source)
-        for name in self._shapes:
-            if (buffer := getattr(self, name)).ndim:
-                setattr(self, name, nn.functional.pad(buffer, (0, len(self.ids) - buffer.shape[-1])))
+        for name in self._by_source:
+            if missing := len(self.ids) - getattr(self, name).shape[-1]:
+                self.replace(name, nn.functional.pad(getattr(self, name), (0, missing)))
         if self._trusted:
             held = [key in self._trusted for key in self._slots]
             self.trusted = torch.tensor(held, dtype=torch.bool, device=self.totals.device)
@@ -141,26 +167,17 @@ class Ledger(nn.Module):
         self.ids, self._slots = [], {}
         self._admit([*json.loads(bytes(state.tolist())), *(self._declared or [])])
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        # The saved state decides the sizes that start at 0, such as the number of sources. Others must match.
-        for name, shape in self._shapes.items():
-            if (saved := state_dict.get(prefix + name)) is not None:
-                sizes = [mine or theirs for mine, theirs in zip(shape, saved.shape, strict=False)]
-                setattr(self, name, getattr(self, name).new_zeros(sizes))
-        super()._load_from_state_dict(state_dict, prefix, *args)
-
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        return super()._apply(moving_only(fn), recurse)
+        super()._apply(fn, recurse)
+        self.trusted = None if self.trusted is None else self.trusted.to(self.totals.device)
+        return self
 
 
-def moving_only(convert: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """For ``nn.Module._apply``: follow moves but no cast, and stay off Apple's GPUs, which lack float64."""
-
-    def moved(tensor: Tensor) -> Tensor:
-        device = convert(torch.empty(0, device=tensor.device)).device
-        return tensor.to("cpu" if device.type == "mps" else device)
-
-    return moved
+def curves(report: list[dict[str, Any]]) -> dict[str, float]:
+    """The recent loss and the weight of each source that has been seen, under names for a logger."""
+    seen = [record for record in report if record["rows"]]
+    columns = {"loss": "recent_loss", "weight": "weight"}
+    return {f"{tag}/source_{each['source']}": each[name] for tag, name in columns.items() for each in seen}
 
 
 def _is_integer_tensor(sources: SourceIds) -> bool:

@@ -2,11 +2,23 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from losswright.losses._conventions import require
+
 Pool = Callable[..., list[Tensor]]
+
+
+def bookkeeping(shared: bool) -> AbstractContextManager[Any]:
+    """The context in which state moves: many tiny operations, to each of which autograd would add a fifth.
+
+    Neither the compiler nor gloo's threads accept inference tensors.
+    """
+    return torch.no_grad() if shared or torch.compiler.is_compiling() else torch.inference_mode()
 
 
 def spread_over(ids: Tensor, values: Tensor, name: str = "sources") -> Tensor:
@@ -26,11 +38,23 @@ def spread_over(ids: Tensor, values: Tensor, name: str = "sources") -> Tensor:
     return ids.flatten().long()
 
 
-def finite_part(values: Tensor) -> tuple[Tensor, Tensor]:
-    """1 where a value is finite and 0 elsewhere, and the values with 0 for the rest; both flat."""
-    values = values.flatten()
-    finite = values.nan_to_num(0, 0, 0)
-    return (finite == values).to(values.dtype), finite
+def widened(tensor: Tensor, shape: torch.Size) -> Tensor:
+    """The tensor repeated over the trailing axes of ``shape`` that it lacks."""
+    return (
+        tensor if tensor.shape == shape else tensor[(..., *[None] * (len(shape) - tensor.ndim))].expand(shape)
+    )
+
+
+def checked_mask(mask: Tensor, losses: Tensor) -> Tensor:
+    """True for each of ``losses`` that is real. An attention mask's 0 and 1 serve as well as booleans."""
+    if mask.ndim == 0 or mask.shape != losses.shape[: mask.ndim]:
+        raise ValueError(
+            f"mask must have the losses' shape, {tuple(losses.shape)}, or its leading axes, got "
+            f"{tuple(mask.shape)}. If you shifted or flattened the targets, do the same to the mask."
+        )
+    if mask.is_floating_point():  # it may be a weight, or an additive mask, in which 0 is real
+        require((mask == 0) | (mask == 1), "mask must hold 1 for what is real and 0 for padding.", mask)
+    return widened(mask.to(losses.device, torch.bool), losses.shape)
 
 
 def sum_by(ids: Tensor, columns: Tensor, size: int, start: float = 0) -> Tensor:
@@ -38,9 +62,12 @@ def sum_by(ids: Tensor, columns: Tensor, size: int, start: float = 0) -> Tensor:
     return columns.new_full((columns.shape[0], size), start).scatter_add(1, ids.expand_as(columns), columns)
 
 
-def totals_by(ids: Tensor, losses: Tensor, size: int) -> Tensor:
-    """Each id's number of finite losses and their sum, ``(2, size)``, in float64 on the ids' device."""
-    return sum_by(ids, torch.stack(finite_part(losses.detach().to(ids.device).double())), size)
+def totals_by(ids: Tensor, losses: Tensor, size: int, kept: Tensor | None = None) -> Tensor:
+    """Each id's number of finite, kept losses and their sum, ``(2, size)``, in float64 on the ids' device."""
+    losses = losses.detach() if kept is None else losses.detach().where(kept, torch.nan)
+    losses = losses.to(ids.device).double().flatten()
+    finite = losses.nan_to_num(0, 0, 0)
+    return sum_by(ids, torch.stack([finite == losses, finite]), size)
 
 
 def weight_curve(depression: Tensor) -> Tensor:

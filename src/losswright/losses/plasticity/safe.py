@@ -5,42 +5,34 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from losswright.losses._conventions import without_autocast
 from losswright.losses.plasticity.blame import blame
-from losswright.losses.plasticity.evidence import ClassEvidence, Evidence, ValueEvidence
-from losswright.losses.plasticity.rows import (
-    Pool,
-    check_pace,
-    finite_part,
-    sparing,
-    spread_over,
-    sum_by,
-    weight_curve,
-)
+from losswright.losses.plasticity.evidence import GROUPS, Evidence
+from losswright.losses.plasticity.rows import Pool, check_pace, sparing, spread_over, sum_by, weight_curve
 
 # The weight stops falling at 0.0005, so that a mended source recovers.
 _DEEPEST = 4.5
 # In nats. One absurd row must not decide a source's fate.
-_LARGEST_EVIDENCE = 10.0
-# In standard deviations of the target, for predictions.
-_FURTHEST = 10.0
-# Keeps decaying sums off denormal numbers, which are slow, and divisors off zero.
+_LARGEST_SURPRISE, _LARGEST_LOSS = 10.0, 30.0
+# Keeps decaying sums off denormal numbers, which are slow.
 _TINY = 1e-20
+# Means over H calls hardly move in a tenth of that time.
+_VERDICTS_A_HISTORY = 10
 
 
 class LAPState(NamedTuple):
-    """What the safe rule remembers of S sources and K strata. It starts as zeros."""
+    """What the safe rule remembers of S sources and K classes. It starts as zeros."""
 
-    cells: Tensor
-    """``(2, K, S)``: the rows and their summed evidence, decayed at every call."""
-    record: Tensor
-    """``(4, S)``: rows and sums of evidence, its square and its excess, decayed when the source appears."""
-    outputs: Tensor
-    """``(2, K, S)``: sums of logits and residuals, or of predictions and their squares, decayed likewise."""
+    sums: Tensor
+    """``(7, GROUPS, S)``, decayed when the source appears. By the label's group: the rows, the loss to report,
+    the surprise, its square, the evidence's loss and its chance loss. Last, each group's predicted rows."""
+    class_rows: Tensor
+    """``(K,)``: how often each class has been a label."""
     visits: Tensor
     """``(S,)``: the calls in which the source appeared."""
     depression: Tensor
     """``(S,)``: the counter times its step; the weight is ``1 - tanh(depression)^2``."""
+    direction: Tensor
+    """``(S,)``: the latest verdict, 1 to deepen the depression and -1 to ease it. It is 0 before the first."""
     judged: Tensor
     """``(S,)``: whether the source has been compared with others yet."""
     calls: Tensor
@@ -55,11 +47,11 @@ def lap_state(
 ) -> LAPState:
     """The state before any call. A stratum is a class; regression has one."""
     return LAPState(
-        cells=torch.zeros(2, num_strata, num_sources, device=device, dtype=dtype),
-        record=torch.zeros(4, num_sources, device=device, dtype=dtype),
-        outputs=torch.zeros(2, num_strata, num_sources, device=device, dtype=dtype),
+        sums=torch.zeros(7, GROUPS, num_sources, device=device, dtype=dtype),
+        class_rows=torch.zeros(num_strata, device=device, dtype=dtype),
         visits=torch.zeros(num_sources, device=device, dtype=dtype),
         depression=torch.zeros(num_sources, device=device, dtype=dtype),
+        direction=torch.zeros(num_sources, device=device, dtype=dtype),
         judged=torch.zeros(num_sources, device=device, dtype=torch.bool),
         calls=torch.zeros((), device=device, dtype=torch.int64),
     )
@@ -72,7 +64,7 @@ def lap_weights(state: LAPState) -> Tensor:
 
 def lap_step(
     state: LAPState,
-    evidence: Evidence,
+    evidence: Evidence | Tensor,
     sources: Tensor,
     strata: Tensor | None = None,
     *,
@@ -85,17 +77,16 @@ def lap_step(
 ) -> tuple[Tensor, LAPState]:
     """Weigh one batch: the rows' weights, shaped like the surprise, and the next state.
 
-    A row's excess is its surprise minus the mean of the other sources' rows in its stratum, among which it
-    counts itself once. A source is judged once it has appeared in ``history_length`` calls. From then on each
-    appearance deepens its depression by ``discrete_amount`` if its mean excess, less what :func:`blame`
-    excuses, is above a threshold, and eases it otherwise. The threshold is ``leniency`` times the other
-    sources' standard deviation per row; in regression, times the error that their predictions remove.
+    A source is judged once it has appeared in ``history_length`` calls. From then on each appearance deepens
+    its depression by ``discrete_amount`` if its rows are more surprising than the other sources' rows with
+    like labels, by more than :func:`blame` allows, and eases it otherwise. The verdicts are renewed ten
+    times in ``history_length`` calls.
 
     Args:
-        evidence: from :func:`class_surprise` or :func:`value_surprise`, or a surprise of your own in nats,
-            ``(N, *)``. A NaN surprise leaves its row out of the state.
+        evidence: from :func:`class_surprise`, :func:`tag_surprise` or :func:`value_surprise`, or a surprise
+            of your own in nats, ``(N, *)``. A NaN surprise leaves its row out of the state.
         sources: indices in ``0..S-1``, ``(N,)`` or shaped like the surprise.
-        strata: indices in ``0..K-1``, likewise. ``None``, as in regression, is one stratum.
+        strata: indices in ``0..K-1``, likewise. By default the evidence's own, or else one for all rows.
         trusted: ``(S,)`` booleans, true for sources held at weight 1.
         warmup_iters: the calls before any source is judged.
         discrete_amount: one number, or ``(S,)``. The weight is 0.42 after ``1 / discrete_amount`` net steps.
@@ -108,55 +99,98 @@ def lap_step(
     tensor([1.0000, 1.0000, 0.1807])
     """
     check_pace(history_length, warmup_iters=warmup_iters, leniency=leniency)
-    _, num_strata, num_sources = state.cells.shape
     surprise = evidence if isinstance(evidence, Tensor) else evidence.surprise
     sources = spread_over(sources, surprise)
-    strata = torch.zeros_like(sources) if strata is None else spread_over(strata, surprise, "strata")
-    weights = lap_weights(state)
-    counted, values = finite_part(surprise.detach().to(weights.dtype))
-    values = values.clamp(-_LARGEST_EVIDENCE, _LARGEST_EVIDENCE)
-    cell = sources.add(strata, alpha=num_sources)
-
-    with without_autocast(weights):
-        everyone = (state.cells @ weights).gather(1, strata.expand(2, -1))
-    own = state.cells.flatten(1).gather(1, cell.expand(2, -1))
-    peer_rows, peer_sum = everyone - own * weights.gather(0, sources)
-    excess = (values * peer_rows - counted * peer_sum) / (peer_rows + 1)
-
-    batch = torch.stack([counted, values, values * values, excess])
-    cells = sum_by(cell, batch[:2], num_strata * num_sources, _TINY).view_as(state.cells)
-    record = sum_by(sources, batch, num_sources, _TINY)
-    outputs = _sum_outputs(evidence, sources.masked_fill(counted == 0, num_sources), state.outputs)
-    if pool is not None:
-        cells, record, outputs = pool(cells, record, outputs)
-    present = record[0].clamp(max=1).round()
-    decay = 1 - present / history_length
-    cells = cells.add(state.cells, alpha=1 - 1 / history_length)
-    record, outputs = record + state.record * decay, outputs + state.outputs * decay
-    visits = state.visits + present
-
-    margin, has_peers = blame(evidence, record, outputs, weights, leniency)
-    judged = state.judged | ((visits >= history_length) & (state.calls >= warmup_iters) & has_peers)
-    movement = (present * judged * discrete_amount).copysign(margin)
-    depression = sparing(trusted, (state.depression + movement).clamp(0, _DEEPEST))
-
-    state = LAPState(cells, record, outputs, visits, depression, judged, state.calls + 1)
+    strata = None if strata is None else spread_over(strata, surprise, "strata")
+    batch = sum_batch(state, evidence, sources, strata, pool=pool)
+    state = advance(state, batch, trusted, history_length, warmup_iters, discrete_amount, leniency)
     return lap_weights(state).gather(0, sources).view_as(surprise), state
 
 
-def _sum_outputs(evidence: Evidence, sources: Tensor, like: Tensor) -> Tensor:
-    """This batch's part of ``LAPState.outputs``. Rows that do not count come with the source S."""
-    if isinstance(evidence, ClassEvidence):
-        if evidence.logits.shape[1] != like.shape[1]:
-            raise ValueError(
-                f"input has {evidence.logits.shape[1]} classes, but the state has {like.shape[1]}. "
-                "Put classes on axis 1, and give each output of the network its own state."
-            )
-        parts = [part.movedim(1, 0).flatten(1) for part in (evidence.logits, evidence.residuals)]
-    elif isinstance(evidence, ValueEvidence):
-        bounded = evidence.predictions.reshape(1, -1).clamp(-_FURTHEST, _FURTHEST)
-        parts = [bounded, bounded * bounded]
+class BatchSums(NamedTuple):
+    """What one batch brings to the state."""
+
+    sums: Tensor
+    totals: Tensor
+    """``(2, S)``: the rows, and their loss to report."""
+    class_rows: Tensor
+    """With those of the earlier batches."""
+    surprise_alone: bool
+
+
+def sum_batch(
+    state: LAPState,
+    evidence: Evidence | Tensor,
+    sources: Tensor,
+    strata: Tensor | None,
+    reported: Tensor | None = None,
+    pool: Pool | None = None,
+) -> BatchSums:
+    """Sum up the evidence. The other arguments are flat, and a row counts if all its values are finite."""
+    surprise_alone = isinstance(evidence, Tensor)
+    if isinstance(evidence, Tensor):
+        nothing, first = torch.zeros_like(evidence), torch.zeros_like(evidence, dtype=torch.int64)
+        evidence = Evidence(evidence.detach(), nothing, nothing, first, first[..., None], nothing[..., None])
+    strata = evidence.strata.flatten() if strata is None else strata
+    known, dtype, num_sources = state.class_rows, state.sums.dtype, state.sums.shape[-1]
+    if evidence.chance is not None:
+        chance = evidence.chance.flatten()
+    elif evidence.num_classes == known.shape[0]:
+        chance = known.sum().log1p() - known.gather(0, strata).log1p()
     else:
-        return torch.zeros_like(like)
-    sums = [sum_by(sources, part, like.shape[2] + 1, _TINY) for part in parts]
-    return torch.stack(sums)[..., :-1].to(like.dtype)
+        raise ValueError(
+            f"input has {evidence.num_classes} classes, but the state has {len(known)}. Put classes on "
+            "axis 1, and give each output of the network its own state."
+        )
+
+    surprise, loss = evidence.surprise.flatten(), evidence.loss.flatten()
+    reported = loss if reported is None else reported
+    both = surprise + reported
+    counted = both.nan_to_num(0, 0, 0) == both
+    clipped = surprise.clamp(-_LARGEST_SURPRISE, _LARGEST_SURPRISE)
+    loss = (loss - surprise + clipped).clamp(0, _LARGEST_LOSS)  # their difference is still the entropy
+    columns = [torch.ones_like(loss), reported, clipped, clipped * clipped, loss]
+    rows = torch.stack([*columns, chance.to(loss.dtype)]).where(counted, 0).to(dtype)
+    groups = strata if 0 < evidence.num_classes <= GROUPS else strata % GROUPS
+    by_label = sum_by(sources.add(groups, alpha=num_sources), rows, GROUPS * num_sources, _TINY)
+
+    a_row = (*evidence.surprise.shape, 1)
+    cells = sources.view(a_row).add(evidence.predicted_groups, alpha=num_sources).flatten()
+    probabilities = evidence.probabilities.where(counted.view(a_row), 0).reshape(1, -1).to(dtype)
+    predicted = sum_by(cells, probabilities, GROUPS * num_sources, _TINY)
+
+    sums, class_rows = torch.cat([by_label, predicted]).view_as(state.sums), known
+    if evidence.chance is None:
+        class_rows = (torch.zeros_like(known) if pool else known).scatter_add(0, strata, rows[0])
+        class_rows = known + pool(class_rows)[0] if pool else class_rows
+    sums = pool(sums)[0] if pool else sums
+    return BatchSums(sums, sums[:2].sum(1), class_rows, surprise_alone)
+
+
+def advance(
+    state: LAPState,
+    batch: BatchSums,
+    trusted: Tensor | None,
+    history_length: int,
+    warmup_iters: int,
+    discrete_amount: float | Tensor,
+    leniency: float,
+    calls: int | None = None,
+) -> LAPState:
+    """The next state. A caller that knows ``state.calls`` spares the verdicts that would go unused."""
+    present = batch.totals[0].round().sign()
+    sums = batch.sums.addcmul(state.sums, torch.rsub(present, 1, alpha=1 / history_length))
+    visits, direction, judged = state.visits + present, state.direction, state.judged
+
+    period = max(history_length // _VERDICTS_A_HISTORY, 1)
+    if calls is None or calls % period == 0:
+        verdict = blame(sums, lap_weights(state), leniency, len(state.class_rows), batch.surprise_alone)
+        due = state.calls % period == 0
+        ready = (visits >= history_length) & verdict.has_peers & (due & (state.calls >= warmup_iters))
+        judged = ready.logical_or(judged)
+        direction = judged.to(sums.dtype).copysign(verdict.suspicion).where(due, direction)
+
+    depression = sparing(
+        trusted, state.depression.addcmul(present, direction * discrete_amount).clamp(0, _DEEPEST)
+    )
+    return LAPState(sums, batch.class_rows, visits, depression, direction, judged, state.calls + 1)

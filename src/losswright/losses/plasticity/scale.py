@@ -1,19 +1,16 @@
 """The recent mean and standard deviation of a numeric target, which put surprise into common units."""
 
-from collections.abc import Callable
-from typing import Any, Self
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from losswright.losses.plasticity.ledger import moving_only
+from losswright.losses.plasticity.memory import Memory
 from losswright.losses.plasticity.rows import Pool
 
 # In standard deviations. A sentinel such as 1e9 would otherwise flatten every other target for a long time.
 _FURTHEST = 100
 
 
-class RunningScale(nn.Module):
+class RunningScale(Memory):
     """Decayed moments of the target: one set for each column of ``(N, D)`` targets, else one in all."""
 
     moments: Tensor
@@ -21,13 +18,12 @@ class RunningScale(nn.Module):
     def __init__(self, history_length: int) -> None:
         super().__init__()
         self.decay = 1 - 1 / history_length
-        self.register_buffer("moments", torch.zeros(3, 0, dtype=torch.float64))
+        self.remember("moments", torch.zeros(3, 0), (3, 0))
 
-    def update(self, target: Tensor, weights: Tensor, pool: Pool | None) -> Callable[[Tensor], Tensor]:
-        """Take in a batch with a weight for each target, and return the function that standardises."""
+    def update(self, target: Tensor, weights: Tensor, pool: Pool | None) -> tuple[Tensor, Tensor]:
+        """Take in a batch with a weight for each target, and return the mean and the deviation, never 0."""
         if self.moments.shape[1] != 1:
             self._fit_width(target, pool)
-        self.moments = self.moments.to(target.device)
         values = target.double().reshape(-1, self.moments.shape[1])
         weights = weights.reshape(values.shape) * values.isfinite()
         mean, deviation = self._mean_and_deviation()
@@ -37,7 +33,7 @@ class RunningScale(nn.Module):
         self.moments.mul_(self.decay).add_(pool(sums)[0] if pool else sums)
 
         mean, deviation = self._mean_and_deviation()
-        return lambda raw: (raw.to(mean.device) - mean) / deviation.where(deviation > 0, 1)
+        return mean, deviation.where(deviation > 0, 1)
 
     def _fit_width(self, target: Tensor, pool: Pool | None) -> None:
         """Targets whose width differs between calls or ranks are sequences, whose positions share a scale."""
@@ -46,19 +42,11 @@ class RunningScale(nn.Module):
             ranks, total, squares = pool(torch.tensor([1, width, width**2], device=target.device))[0].tolist()
             width = width if ranks * squares == total**2 else 1
         if self.moments.shape[1] == 0:
-            self.moments = self.moments.new_zeros(3, width)
+            self.replace("moments", self.moments.new_zeros(3, width))
         elif self.moments.shape[1] != width:
-            self.moments = self.moments.sum(1, keepdim=True)
+            self.replace("moments", self.moments.sum(1, keepdim=True))
 
     def _mean_and_deviation(self) -> tuple[Tensor, Tensor]:
         _, mean, square = (self.moments / self.moments[0]).nan_to_num(0)
         variance = square - mean * mean
         return mean, (variance * (variance > 1e-14 * square)).sqrt()
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        if (saved := state_dict.get(prefix + "moments")) is not None:
-            self.moments = self.moments.new_zeros(saved.shape)
-        super()._load_from_state_dict(state_dict, prefix, *args)
-
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        return super()._apply(moving_only(fn), recurse)

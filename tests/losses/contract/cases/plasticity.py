@@ -55,7 +55,7 @@ def published_function(state, losses, sources):
 
 
 def class_oracle(rule, input, target, sources):
-    rule = rule or SafeRule(**PACE)
+    rule = rule or SafeRule(**PACE, classes=CLASSES)
     weights = rule.step(class_rows(input.tolist(), target.tolist(), sources.tolist()))
     return input.new_tensor(weights) * -input.softmax(1)[range(len(input)), target].log(), rule
 
@@ -92,7 +92,7 @@ PUBLISHED = {
     "batch": loss_batch,
     "gradients": ("losses",),
     "oracle": published_oracle,
-    "call": lambda module, batch: module(*batch.values()).sum(),
+    "call": lambda module, batch: module(**batch).sum(),
 }
 
 CASES = [
@@ -112,6 +112,7 @@ CASES = [
         mistakes=ONE_ID_A_ROW
         | {"must be a number or text": changing("sources", lambda ids: ids * torch.nan)},
         module_reads_values=True,
+        state_grows=True,
         **PUBLISHED,
         **COMMON,
     ),
@@ -123,6 +124,7 @@ CASES = [
         function=class_function,
         initial_state=lambda: lap_state(SOURCES, CLASSES),
         options=PER_ROW,
+        state_grows=True,
         classes=range(CLASSES),
         mistakes=ONE_ID_A_ROW
         | DECLARED
@@ -139,7 +141,9 @@ CASES = [
         oracle=value_oracle,
         module=partial(LAPLoss, nn.MSELoss(reduction="none"), sources=range(SOURCES), **PACE),
         function=None,
+        call=lambda module, batch: module(**batch),
         options=("reduction",),
+        state_grows=True,
         mistakes=ONE_ID_A_ROW | {"target must have input's shape": changing("input", lambda x: x[:, None])},
         **COMMON,
     ),
