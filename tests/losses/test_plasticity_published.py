@@ -150,6 +150,42 @@ def test_a_row_may_have_several_losses(width):
         assert torch.equal(wide(losses, sources), expected)
 
 
+@pytest.mark.parametrize("marked", ["by a mask", "by zeros", "flat"])
+def test_padding_does_not_count_against_the_source_with_longer_texts(marked):
+    padded, packed = LossAdaptedPlasticity(**BRISK), LossAdaptedPlasticity(**BRISK)
+    for losses, sources in stream(12):
+        losses, real = losses[:, None] + torch.rand(24, 8), torch.arange(8) < 2 + 6 * (sources[:, None] == 0)
+        ids, spoilt = sources[:, None].expand(-1, 8), losses.where(real, torch.nan)
+        if marked == "flat":
+            weighted = padded(spoilt.flatten(), ids.flatten(), mask=real.flatten()).view_as(real)
+        else:
+            weighted = (
+                padded(losses * real, sources)
+                if marked == "by zeros"
+                else padded(spoilt, sources, mask=real.long())
+            )
+        assert torch.equal(weighted[real], packed(losses[real], ids[real]))
+        assert not weighted[~real].any()
+    assert padded.report() == packed.report()
+    assert column(padded, "weight")[0] == 1
+
+
+def test_report_ranks_sources_during_the_warm_up_and_curves_follow_the_history():
+    weighting = LossAdaptedPlasticity(history_length=2)
+    for losses in [9.0, 9, 9], [1.0, 6, 2], [3.0, 8, 4]:
+        weighting(torch.tensor(losses), list("abc"))
+    assert column(weighting, "rank") == {"a": 3, "b": 1, "c": 2}
+    assert column(weighting, "suspicion")["b"] == pytest.approx(7 - 2.5 - np.std([1, 3, 2, 4]))
+    assert weighting.curves() == {
+        "loss/source_a": 2,
+        "loss/source_b": 7,
+        "loss/source_c": 3,
+        "weight/source_a": 1,
+        "weight/source_b": 1,
+        "weight/source_c": 1,
+    }
+
+
 @pytest.mark.parametrize("sources", [[], torch.tensor([]), torch.tensor([], dtype=torch.long)])
 def test_an_empty_batch_changes_nothing(sources):
     weighting = trained()

@@ -13,13 +13,16 @@ from losswright import CovarianceLoss, HLGaussLoss, LabelDiversityLoss
 from losswright.losses import _conventions
 from losswright.losses._torch_private import TorchDispatchMode
 from losswright.losses.dcca import fit_cca
-from tests.losses.contract.case import for_each_case, is_ready
+from tests.losses.contract.case import for_each_case
 from tests.losses.contract.runs import batches, on_device, run_module
 
 
 class LikeMPS(TorchDispatchMode):
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        if operation.overloadpacket is torch.ops.aten.to:  # inference mode leaves it whole
+            with self:
+                return operation.decompose(*args, **kwargs)
         if operation is torch.ops.aten._to_copy.default and args[0].is_meta:
             assert kwargs.get("dtype") != torch.float64, "a conversion to float64 that starts on the device"
             if kwargs.get("device") == torch.device("cpu"):
@@ -38,7 +41,7 @@ def mps(monkeypatch):
     return LikeMPS()
 
 
-@for_each_case(lambda case: is_ready(case) and not case.module_reads_values)
+@for_each_case(lambda case: not case.module_reads_values)
 def test_a_training_step_needs_no_float64_on_the_device(case, mps):
     data, module = on_device(batches(case, torch.float32), "meta"), case.module()
     with mps:

@@ -82,7 +82,7 @@ def test_a_loss_outside_a_checkpoint_is_right(case, reentrant):
     assert_same(state_of(model), state_of(plain))
 
 
-@for_each_case(lambda case: is_ready(case) and case.stateful and not case.module_reads_values)
+@for_each_case(lambda case: case.stateful and not case.module_reads_values)
 def test_compiled_state_moves_once_and_refuses_to_be_recomputed(case):
     torch.compiler.reset()
     compiled = partial(torch.compile, backend="aot_eager")

@@ -6,7 +6,7 @@ watched, and that function's arguments tell what the criterion would not.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor, nn
@@ -21,8 +21,10 @@ from losswright.losses._conventions import (
     require_classes,
 )
 from losswright.losses._probabilities import holds_probabilities, probability_shares
-from losswright.losses.corn import CORNLoss
-from losswright.losses.label_diversity.functions import reduce_targets
+from losswright.losses.classification_based import CB1Loss
+from losswright.losses.corn import CORNLoss, corn_loss
+from losswright.losses.hl_gauss import hl_gauss_loss
+from losswright.losses.label_diversity.functions import label_diversity_loss, reduce_targets
 from losswright.losses.label_diversity.modules import BinnedLoss
 from losswright.losses.plasticity.cross_entropy import cross_entropy
 from losswright.losses.plasticity.evidence import check_same_shape
@@ -59,6 +61,21 @@ class Scored(NamedTuple):
     """With the classes last, if the criterion has computed them."""
 
 
+def check_criterion(criterion: Criterion, outputs: Outputs | None) -> None:
+    """Refuse what gives no loss a row, or hides what its input holds."""
+    if not callable(criterion) or isinstance(criterion, type):
+        raise ValueError(f"criterion must be like nn.MSELoss(reduction='none'), got {criterion!r}.")
+    if (found := setting(criterion, {}, "reduction", "none")) != "none":
+        raise ValueError(f"criterion must give a loss a row, got {found!r}. Build it with reduction='none'.")
+    if outputs not in (None, *get_args(Outputs)):
+        raise ValueError(f"outputs must be None or one of {get_args(Outputs)}, got {outputs!r}.")
+    if _unwrapped(criterion) in (corn_loss, hl_gauss_loss, label_diversity_loss) and outputs != "scores":
+        raise ValueError(
+            f"criterion {_unwrapped(criterion).__name__} takes logits that only its Module can decode to "
+            "predictions. Pass the Module."
+        )
+
+
 def score(
     criterion: Criterion, outputs: Outputs | None, input: Tensor, target: Tensor, args: Any, options: Any
 ) -> Scored:
@@ -73,22 +90,22 @@ def score(
         # The usual case needs no watching, and no copy of half-precision logits.
         settings = criterion.weight, criterion.ignore_index, criterion.label_smoothing
         return _score_labels(input, target, *settings, *args, **options)
-    with _Watch() as watch:
+    watch = _Watch()  # the compiler loses what `with ... as` would bind
+    with watch:
         losses = criterion(at_least_float32(input), target, *args, **options)
-    if len(watch.calls) == 1:
-        call = watch.calls[0]
-        if outputs in (None, call.outputs) and call.target.numel() == target.numel():
-            return Scored(losses, *call[1:])
+    calls = [call for call in watch.calls if call.target.numel() == target.numel()]
+    if len({call.outputs for call in calls}) == 1 and outputs in (None, calls[0].outputs):
+        return Scored(losses, *calls[0][1:])
 
+    is_cb = getattr(_unwrapped(criterion), "__module__", None) == CB1Loss.__module__
     soft = holds_probabilities(input, target)
     if outputs is None and input.shape != target.shape:
         outputs = "scores" if target.is_floating_point() else "classes"
-    elif outputs is None and soft and hasattr(criterion, "ignore_index"):
+    elif outputs is None and soft and (is_cb or hasattr(criterion, "ignore_index")):
         outputs = "classes"
     shares, weight = None, setting(criterion, options, "weight")
     if outputs == "classes" and soft:
-        own = getattr(criterion, "func", criterion).__module__.startswith("losswright.")
-        shares = probability_shares(input, target, input.shape[1], weight)[1] if own else None
+        shares = probability_shares(input, target, input.shape[1], weight)[1] if is_cb else None
     elif outputs == "classes":
         shares = _label_shares(input, target, weight, setting(criterion, options, "ignore_index", -100))
     elif outputs in ("binary", "values"):
@@ -124,6 +141,10 @@ def require_distance(losses_of: Callable[[Tensor], Tensor], target: Tensor) -> N
         "'scores'. A criterion of predicted values would give 0 for an input equal to the target."
     )
     require(losses.abs() < 1e-2, message, losses)
+
+
+def _unwrapped(criterion: Criterion) -> Criterion:
+    return criterion.func if isinstance(criterion, partial) else criterion
 
 
 class _Watch(TorchFunctionMode):

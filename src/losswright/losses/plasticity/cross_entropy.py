@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from losswright.losses._conventions import class_shares
-from losswright.losses._torch_private import in_func_transform
+from losswright.losses._conventions import class_shares, is_eager
 
 # From this many logits on, memory costs more than a backward pass in Python.
 _MANY_LOGITS = 2**17
@@ -21,7 +20,7 @@ def cross_entropy(
     That is where a language model has them. torch would copy its logits into the other order.
     """
     logits = input if input.ndim == 2 else input.movedim(1, -1)
-    if input.numel() < _MANY_LOGITS or torch.compiler.is_compiling() or in_func_transform():
+    if input.numel() < _MANY_LOGITS or not is_eager():
         losses, log_probabilities = _forward(logits, target, weight, ignore_index)
     else:
         losses, log_probabilities = _InOneBuffer.apply(logits, target, weight, ignore_index)

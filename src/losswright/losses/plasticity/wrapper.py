@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +23,7 @@ from losswright.losses.plasticity.blame import blame
 from losswright.losses.plasticity.criteria import (
     Outputs,
     Scored,
+    check_criterion,
     require_distance,
     score,
     setting,
@@ -93,14 +94,7 @@ class LAPLoss(nn.Module):
             discrete_amount=discrete_amount,
             leniency=leniency,
         )
-        if not callable(criterion) or isinstance(criterion, type):
-            raise ValueError(f"criterion must be like nn.MSELoss(reduction='none'), got {criterion!r}.")
-        if (found := getattr(criterion, "reduction", "none")) != "none":
-            raise ValueError(
-                f"criterion must give a loss a row, got {found!r}. Build it with reduction='none'."
-            )
-        if outputs not in (None, *get_args(Outputs)):
-            raise ValueError(f"outputs must be None or one of {get_args(Outputs)}, got {outputs!r}.")
+        check_criterion(criterion, outputs)
         self.criterion, self.outputs = criterion, outputs
         self.history_length, self.warmup_iters, self.leniency = history_length, warmup_iters, leniency
         self.depression_strength, self.discrete_amount = depression_strength, discrete_amount
@@ -147,7 +141,8 @@ class LAPLoss(nn.Module):
         shares = scored.shares
         if shares is not None and shares.shape != losses.shape:
             shares = shares.reshape_as(losses) if shares.numel() == losses.numel() else None
-        if mask is not None:
+        # A criterion that takes the mask may have reduced its trailing axes.
+        if mask is not None and not (self._passes_mask and mask.ndim > losses.ndim):
             real = checked_mask(mask, losses)
             losses, shares = losses.where(real, 0), real if shares is None else shares * real
 
