@@ -1,4 +1,4 @@
-"""Loss Adapted Plasticity beside its authors' package: one call and its backward pass, default arguments."""
+"""Both LAP rules beside the authors' package: one call and its backward pass, with default arguments."""
 
 from itertools import cycle
 
@@ -9,7 +9,7 @@ from torch import nn
 from benchmarks.harness import duration, publish, race, ratio
 from losswright import LAPLoss, LossAdaptedPlasticity
 
-SIZES = [(128, 10), (1024, 100), (4096, 1000)]
+SIZES = [(32, 10), (128, 10), (1024, 100), (4096, 1000)]
 CLASSES = 10
 
 
@@ -30,14 +30,15 @@ def measure(rows, num_sources):
         "package": settled(loss_adapted_plasticity.LossAdaptedPlasticity(), num_sources),
         "ours": settled(LossAdaptedPlasticity(), num_sources),
     }
-    safe, plain = LAPLoss(nn.CrossEntropyLoss(reduction="none")), nn.CrossEntropyLoss()
+    each = nn.CrossEntropyLoss(reduction="none")
+    safe, package = LAPLoss(each), weightings["package"]
     safe(torch.zeros(num_sources, CLASSES), torch.zeros(num_sources).long(), torch.arange(num_sources))
     steps = {
         name: lambda weighting=weighting: weighting(losses, next(batches)).mean().backward()
         for name, weighting in weightings.items()
     }
     steps["safe"] = lambda: safe(logits, target, next(batches)).backward()
-    steps["plain"] = lambda: plain(logits, target).backward()
+    steps["package on logits"] = lambda: package(each(logits, target), next(batches)).mean().backward()
     times = race(steps, seconds=2)
     return {
         "batch": rows,
@@ -45,8 +46,9 @@ def measure(rows, num_sources):
         "loss_adapted_plasticity": duration(times["package"]),
         "LossAdaptedPlasticity": duration(times["ours"]),
         "speed-up (range)": ratio(times, "package", "ours"),
-        f"LAPLoss, {CLASSES} classes": duration(times["safe"]),
-        "its cross-entropy alone": duration(times["plain"]),
+        f"the package on cross-entropy, {CLASSES} classes": duration(times["package on logits"]),
+        "LAPLoss": duration(times["safe"]),
+        "its speed-up (range)": ratio(times, "package on logits", "safe"),
     }
 
 

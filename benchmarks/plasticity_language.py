@@ -12,9 +12,9 @@ from benchmarks.plasticity_sources import METHODS, SEEDS, spread
 from benchmarks.quality import data_folder
 from losswright import LAPLoss, LossAdaptedPlasticity
 
-MODEL, TOKENS, STEPS, HELD_OUT = "distilbert/distilgpt2", 25, 450, 64
+MODEL, TOKENS, STEPS, HELD_OUT = "distilbert/distilgpt2", 17, 400, 128
 # Enough for a CPU: one text of each vendor a step, and the embeddings and lower blocks stay as they are.
-TRAINED_BLOCKS, RATE = 2, 1e-4
+TRAINED_BLOCKS, RATE = 1, 2e-4
 WRONG = "shuffled words"
 
 
@@ -43,6 +43,8 @@ def train(vendors, method, seed):
     tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModelForCausalLM.from_pretrained(MODEL)
     tokenizer.pad_token = tokenizer.eos_token
     trained = model.train().requires_grad_(False).transformer.h[-TRAINED_BLOCKS:].requires_grad_()
+    for frozen in model.lm_head, model.transformer.h[:-TRAINED_BLOCKS]:
+        frozen.bfloat16()  # or autocast would convert them at every step
     optimizer, picker = torch.optim.AdamW(trained.parameters(), RATE, fused=True), random.Random(seed)
     safe, published = LAPLoss(nn.CrossEntropyLoss(reduction="none")), LossAdaptedPlasticity()
     each_token = LAPLoss(safe.criterion, reduction="none").eval()

@@ -11,11 +11,14 @@ from losswright import LAPLoss, LossAdaptedPlasticity
 
 METHODS, SEEDS, BATCH = ("plain", "published", "safe"), range(3), 32
 MUTED = 0.5
-USUAL = ("random labels", "30% wrong", "own targets", "shifted inputs")
-RUNS = dict.fromkeys(DATA, USUAL) | {
+USUAL = ("random labels", "30% wrong", "own targets")
+RUNS = {
     "digits": (*USUAL, "other scanner"),
-    "50,000 classes": ("one with random labels", "own targets"),
+    "house prices": (*USUAL, "shifted inputs"),
+    "2 of 200 tags": ("random labels", "own targets"),
     "2 of 500 tags": ("one with random labels", "shifted inputs"),
+    "10,000 classes": ("one with random labels", "own targets"),
+    "50,000 classes": ("one with random labels",),
 }
 
 

@@ -181,7 +181,7 @@ def test_a_function_behaves_as_its_module(module, function, options, batch, form
         loss = wrapped(*arguments, SOURCES, **options if form == "options" else {})
         torch.testing.assert_close(loss, expected(*arguments, SOURCES))
         assert call or torch.isclose(loss, plain(*arguments))
-    torch.testing.assert_close(wrapped.state_dict(), expected.state_dict())
+    torch.testing.assert_close(wrapped.ledger.state_dict(), expected.ledger.state_dict())
     assert weights_of(wrapped) == pytest.approx([1, 1, 1, 0], abs=0.02)
 
 

@@ -63,7 +63,7 @@ def test_published_rule_mutes_a_correct_source_on_the_same_data():
     assert lowest_weights(weighting, loss_of, 1, "regression", 256)[NOISY] < 0.25
 
 
-def trained_weights(base, x, y, sources, width, hidden=16, rate=0.01, steps=450):
+def trained_weights(base, x, y, sources, width, hidden=16, rate=0.01, steps=550):
     """Each source's weight after training at batch 32."""
     network = nn.Sequential(nn.Linear(x.shape[1], hidden), nn.ReLU(), nn.Linear(hidden, width))
     criterion = LAPLoss(base(reduction="none"), sources=range(4))

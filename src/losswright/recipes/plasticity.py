@@ -56,14 +56,14 @@ class LAP(Recipe):
         return state._asdict() | {"trusted": torch.tensor(problem.trusted)}
 
     def loss(self, batch: Batch, state: State) -> Loss:
-        classes = batch.target if batch.problem.levels else None
-        surprise = value_surprise if classes is None else class_surprise
-        evidence = surprise(batch.outputs[:, 0] if classes is None else batch.outputs, batch.target)
+        if batch.problem.levels:
+            evidence = class_surprise(batch.outputs, batch.target)
+        else:
+            evidence = value_surprise(batch.outputs[:, 0], batch.target)
         weights, moved = lap_step(
             _stored(state),
             evidence,
             batch.sources,
-            classes,
             trusted=state["trusted"],
             history_length=self.history_length,
             warmup_iters=self.warmup_iters,
