@@ -43,8 +43,9 @@ def train(vendors, method, seed):
     tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModelForCausalLM.from_pretrained(MODEL)
     tokenizer.pad_token = tokenizer.eos_token
     trained = model.train().requires_grad_(False).transformer.h[-TRAINED_BLOCKS:].requires_grad_()
-    for frozen in model.lm_head, model.transformer.h[:-TRAINED_BLOCKS]:
-        frozen.bfloat16()  # or autocast would convert them at every step
+    for matrix in model.parameters():
+        if matrix.ndim == 2 and not matrix.requires_grad:  # or autocast would convert it at every step
+            matrix.data = matrix.data.bfloat16()
     optimizer, picker = torch.optim.AdamW(trained.parameters(), RATE, fused=True), random.Random(seed)
     safe, published = LAPLoss(nn.CrossEntropyLoss(reduction="none")), LossAdaptedPlasticity()
     each_token = LAPLoss(safe.criterion, reduction="none").eval()

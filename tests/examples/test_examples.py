@@ -82,7 +82,8 @@ def test_the_trainer_mutes_the_bad_source_and_resumes_exactly(run, tmp_path):
     figures = run("with_trainer.py", folder="whole")
     assert figures["weight of scraped"] < 0.1
     assert min(figures[f"weight of {source}"] for source in ("news", "books", "forum")) > 0.99
-    assert figures["accuracy on test rows"] > 0.95
+    assert figures["accuracy on test rows of news"] > 0.95
+    assert figures["test loss"] == pytest.approx(figures["cross entropy"], abs=0.002)
 
     halfway = tmp_path / "whole/checkpoints/checkpoint-150"
     assert run("with_trainer.py", str(halfway), folder="resumed") == figures
