@@ -39,13 +39,11 @@ def digits(data):
     return Task(nn.functional.avg_pool2d(images, 2).flatten(1), labels, 10)
 
 
-def table(file, data, classes=False):
-    frame = pd.read_csv(data / file)
+def house_prices(data):
+    frame = pd.read_csv(data / "ordinal/california_housing.csv.gz")
     target = frame.pop("target")
     features = pd.get_dummies(frame).astype(float).rank(pct=True).fillna(0.5)
     x = torch.tensor(((features - 0.5) * 12**0.5).to_numpy(), dtype=torch.float32)
-    if classes:
-        return Task(x, torch.tensor(pd.factorize(target, sort=True)[0]), target.nunique())
     y = torch.tensor(((target - target.mean()) / target.std()).to_numpy(), dtype=torch.float32)
     return Task(x, y, 1, nn.MSELoss)
 
@@ -99,14 +97,11 @@ def other_scanner(task):
 
 DATA = {
     "digits": digits,
-    "house prices": partial(table, "ordinal/california_housing.csv.gz"),
+    "house prices": house_prices,
     "10,000 classes": partial(many_classes, 10_000),
     "50,000 classes": partial(many_classes, 50_000),
     "2 of 200 tags": partial(sparse_tags, 200),
     "2 of 500 tags": partial(sparse_tags, 500),
-    "bike rentals": partial(table, "tables/bike_sharing.csv.gz"),
-    "credit default": partial(table, "tables/credit_default.csv.gz", classes=True),
-    "16 grades": partial(table, "ordinal/fireman.csv.gz", classes=True),
 }
 CONDITIONS = {
     "random labels": wrong_labels,

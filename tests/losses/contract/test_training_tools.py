@@ -87,7 +87,16 @@ def test_compiled_state_moves_once_and_refuses_to_be_recomputed(case):
     torch.compiler.reset()
     compiled = partial(torch.compile, backend="aot_eager")
     assert_close(train(case, compiled(Model(case)), 1), train(case, Model(case), 1))
-    for loss_of in compiled(checkpointed(Model(case), False)), checkpointed(compiled(Model(case)), False):
+    with pytest.raises(RuntimeError, match="outside the checkpoint"):
+        train(case, checkpointed(compiled(Model(case)), False), 1)
+
+    model, plain = Model(case), Model(case)
+    loss_of = compiled(checkpointed(model, False))
+    if case.state_grows:  # the compiler leaves a checkpoint alone if the state changes size in it
+        for _ in range(2):
+            assert_close(train(case, loss_of, 1), train(case, plain, 1))
+        assert_close(state_of(model), state_of(plain))
+    else:
         with pytest.raises(RuntimeError, match="outside the checkpoint"):
             train(case, loss_of, 1)
 
