@@ -98,3 +98,8 @@ def test_a_question_mark_in_a_frame_leaves_the_task_alone(numbers, task, write):
     data = prepare(frame, target="y")
     assert (data.target.task, len(data.y)) == (task, len(frame) - 1)
     assert len(prepare_test(frame, data).y) == len(frame) - 1
+
+
+def test_na_is_a_class_in_a_format_that_has_nulls(tmp_path):
+    table_of(["Asia", "Europe", "NA", None]).to_parquet(tmp_path / "labels.parquet")
+    assert prepare(tmp_path / "labels.parquet", target="y").target.labels == ("Asia", "Europe", "NA")

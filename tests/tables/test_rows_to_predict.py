@@ -7,7 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from losswright.options import TrainingOptions
 from losswright.tables import prepare, read_table
+from losswright.tables.loading import as_table
+from losswright.tables.view_dataset import prepare_views
 
 HEADER = "name,city,age,income"
 ROWS = ["Ann,Paris,30,1500", "Bo,New York,41,8500", "Cy,Paris,50,1200"]
@@ -85,3 +88,22 @@ def test_the_first_row_of_a_file_without_a_header(read):
     rows[30] = "a,unknown,unknown,x"
     encoder = prepare(read("\n".join(rows)), target="4").encoder
     assert len(read("a,unknown,unknown\nb,3.5,4\na,7.5,9", like=encoder)) == 3
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [["[deleted],", "Fine,", "Dull,"], ["Fine,", ",", "Note: too long,", "Total,"], ["#blessed day", "Dull"]],
+)
+def test_texts_beside_an_empty_target_are_all_data(read, lines):
+    encoder = prepare(read("review,y\n" + "good,a\nbad,b\n" * 6), target="y").encoder
+    assert len(read("\n".join(["review,y", *lines]), like=encoder, separator=",")) == len(lines)
+
+
+def test_files_that_are_paired_by_position_keep_their_empty_rows(tmp_path):
+    values = np.random.default_rng(0).normal(size=(40, 2)).round(3)
+    for name, empty in (("a", [0, 39]), ("b", [20, 21])):
+        frame = pd.DataFrame(values, columns=[f"{name}1", f"{name}2"])
+        frame.drop(index=empty).reindex(frame.index).to_csv(tmp_path / name, index=False)
+    tables = {name: as_table(tmp_path / name, keep_empty_rows=True) for name in "ab"}
+    data, _ = prepare_views(tables, (), None, select=True, options=TrainingOptions())
+    assert_array_equal(data.features, np.tile(np.delete(values, [0, 20, 21, 39], axis=0), 2))

@@ -14,6 +14,7 @@ from losswright.reading.grid import Grid
 from losswright.reading.header import TOP_ROWS, TableStart, TopRows, find_names, find_start
 from losswright.reading.layout import Template
 from losswright.reading.remarks import without_remarks
+from losswright.reading.series import TEXT_KINDS
 from losswright.reading_options import ReadOptions
 
 
@@ -127,6 +128,8 @@ def _has_units(file: str, head: TopRows, header: int, like: Template) -> bool:
     if trained is None:
         return head.is_wordy(row) and head.typed.sum() > 1 and not like.knows_any(head.cells[row])
     given = {name: cell for name, cell in zip(head.cells[header], head.cells[row], strict=True) if cell}
+    if not any((form := like.form_of(name)) and form.kind not in TEXT_KINDS for name in given):
+        return False
     expected = {fold(name): form.unit or form.symbol for name, form in like.layout.forms.items()}
     expected |= {fold(name): unit for name, unit in trained.items()}
     pairs = {

@@ -27,6 +27,11 @@ class Context:
         """False where the separator suggests a country of decimal commas."""
         return self.separator not in (";", "\t")
 
+    @property
+    def has_nulls(self) -> bool:
+        """Whether the table has a missing value of its own, as Parquet does, and needs no word for it."""
+        return self.rows is None
+
     def place(self, name: str, position: int) -> str:
         row = position + 1 if self.rows is None else self.rows[position]
         return f"{self.file + ', row' if self.file else 'Row'} {row}, column {quoted(name)}"

@@ -1,10 +1,18 @@
-"""The words that stand for no value."""
+"""The words and numbers that stand for no value."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N")
+# Numbers that stand for no value if they lie far from the rest of their column.
+MISSING_CODES = (
+    -100,
+    -200,
+    *(-int(digit * length) for digit in "789" for length in range(1 if digit == "9" else 2, 10)),
+    *(-digit * 10**zeros for digit in range(1, 10) for zeros in range(3, 10)),
+    *(10**length - 1 for length in range(3, 10)),
+)
 # These mean "no value" among numbers and dates, but may be real categories among words.
 _PLACEHOLDER = (
     "(?i)^(?:[-\u2013\u2014.…?*_]+|-?nan|nat|n[./]?[ad][.]?|k[.]a[.]|(?-i:None)|null|missing|#[^ ]+[!?]|#nv)$"

@@ -42,7 +42,7 @@ def label_form(name: str, columns: Mapping[str, pa.Array], context: Context) -> 
     elif "NA" in gaps:
         # Among abbreviations such as EU and APAC it is one more. Among other words it is how R writes a gap.
         abbreviations = sum(map(bool, map(_ABBREVIATION.fullmatch, words)))
-        if 2 * abbreviations > len(words) and not _marks_gaps("NA", others):
+        if context.has_nulls or (2 * abbreviations > len(words) and not _marks_gaps("NA", others)):
             context.notes.append(_class_note("NA", name))
             return Form("text", classes=("NA",))
         context.notes.append(

@@ -11,6 +11,7 @@ from losswright.reading import measures
 from losswright.reading.grid import Grid
 from losswright.reading.header import TopRows
 from losswright.reading.layout import Template
+from losswright.reading.series import TEXT_KINDS
 
 _TOTAL = r"(?i)^(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?$"
 
@@ -40,7 +41,11 @@ def without_remarks(
     if head.width < 2 and sum(map(bool, names)) < 2:
         return rows, has_footer
     marked = rows[pc.starts_with(grid.columns[0], "#").to_numpy(zero_copy_only=False)[rows]]
-    uneven = marked[grid.lengths[marked] != width]
+    uneven = (
+        marked[~np.isin(grid.lengths[marked], [width, np.median(grid.lengths[rows])])]
+        if len(marked)
+        else marked
+    )
     # "#12" may be an order's number in a row that was cut short.
     remarks = [
         row
@@ -48,14 +53,14 @@ def without_remarks(
         if not like or (re.match(r"#+(\s|[^\W\d]{3}|$)", cells[0]) and not like.knows_any(cells))
     ]
     form = like.form_of(names[lead]) if like else None
-    is_typed = form.kind not in ("text", "verbatim") if form else head.typed[lead]
+    is_typed = form.kind not in TEXT_KINDS if form else head.typed[lead]
     tail = rows[-20:][1:]
     for row, cells in zip(tail[::-1], grid.cells(tail)[::-1], strict=True):
         text = next(filter(None, cells))
         is_short = grid.lengths[row] < head.width
         if re.match(_TOTAL, text):
             is_alone = pc.sum(pc.equal(grid.columns[lead], text)).as_py() <= 1
-            has_gaps = filled[row].sum() < (2 if like else head.width)
+            has_gaps = filled[row].sum() < min(head.width, 2 if like else np.inf)
             is_remark = is_alone and (is_typed or has_gaps or _adds_up(grid, rows[rows < row], cells, lead))
         else:
             is_below_gap = not filled[max(tail[0], row - 4) : row].any(1).all()
@@ -64,7 +69,8 @@ def without_remarks(
             is_prose = re.search(r"[^\W\d]{3}", cells[lead]) and (
                 (is_typed and not like) or (is_phrase and (is_typed or is_apart))
             )
-            is_sparse = filled[row].sum() <= max(1, min(2, head.width / 2)) and not _has_number(cells)
+            most = min(2, max(1, head.width / 2), head.width - 1)
+            is_sparse = filled[row].sum() <= most and not _has_number(cells)
             is_remark = is_sparse and (is_prose or re.fullmatch(r"[-=_`]{3,}", text))
         if not (row in remarks or (is_remark and not (like and like.knows_any(cells)))):
             break

@@ -1,14 +1,11 @@
 """Notes for the user on the target, and on values that are probably not meant as they stand."""
 
-import re
-
 import numpy as np
 
 from losswright.phrases import listed, quoted
+from losswright.reading.gaps import MISSING_CODES
 from losswright.tables.encoder import Encoder
 from losswright.tables.targets import Target
-
-_MISSING_CODE = re.compile(r"-(9{1,}|200|[1-9]0{3,}|7{2,}|8{2,})|9{3,}")
 
 
 def describe_task(target: Target, guessed: bool) -> str:
@@ -32,14 +29,14 @@ def _missing_codes(columns: dict[str, np.ndarray]) -> list[str]:
     found: dict[str, list[str]] = {}
     for name, values in columns.items():
         for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
-            if not _MISSING_CODE.fullmatch(code := f"{extreme:.15g}"):
+            if extreme not in MISSING_CODES:
                 continue
             others = values[(values != extreme) & ~np.isnan(values)]
             if len(others) < 5 or (values == extreme).sum() < 2:
                 continue
             is_only_negative = extreme < -9 and others.min() >= 0
             if is_only_negative or np.abs(others - extreme).min() / 2 > np.ptp(others / 2) > 0:
-                found.setdefault(code, []).append(name)
+                found.setdefault(f"{extreme:.0f}", []).append(name)
     return [
         f"{code} lies far from the other values of {listed(names, most=4)}. "
         f"If it means no value, pass --missing={code}."

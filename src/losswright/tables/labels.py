@@ -1,6 +1,5 @@
 """Which rows have a label, and those labels as the user wrote them."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
 from losswright.reading import numbers
 from losswright.reading.context import Context
-from losswright.reading.gaps import are_gaps
+from losswright.reading.gaps import MISSING_CODES, are_gaps
 from losswright.reading.layout import Form, Layout
 from losswright.reading.series import as_numbers, kind_of, type_series
 from losswright.tables import spellings, units
@@ -19,7 +18,6 @@ from losswright.tables.target import Label, Target, has_label
 from losswright.tables.targets import KINDS, Number
 
 _FEW_LABELS = 20
-_NO_LABEL_CODE = re.compile(r"-(9+|[12]00|[1-9]0{3,}|7{2,}|8{2,})|9{3,}")
 
 
 def training_labels(
@@ -98,8 +96,7 @@ def _amounts(labels: pd.Series) -> np.ndarray:
 
 def _codes_for_no_label(amounts: np.ndarray, known: np.ndarray) -> list[float]:
     """The values such as -100 or 999 that lie far from the other `known` labels."""
-    whole = np.unique(amounts[((amounts <= -9) | (amounts >= 999)) & (amounts == np.trunc(amounts))])
-    codes = [value for value in whole.tolist() if _NO_LABEL_CODE.fullmatch(f"{value:.0f}")]
+    codes = np.intersect1d(amounts[(amounts <= -9) | (amounts >= 999)], MISSING_CODES).tolist()
     others = known[np.isfinite(known) & ~np.isin(known, codes)]
     if not len(others) or others.min() == others.max():
         return []
