@@ -62,7 +62,7 @@ def test_the_page_reads_from_the_answer_down_to_the_evidence():
 
 
 def test_the_ranking_gives_each_score_and_difference():
-    rows = Page(comparison(sources="abc")).rows
+    rows = Page(comparison(sources="abc")).rows[3:]
     best = ["label-smoothing recommended", "73.0% 70.0 to 76.0", "+3.0 +1.5 to +4.5", "", "0.001", "62.5%"]
     assert rows[1] == best
     assert rows[3] == spelled("sse", "71.0% 68.0 to 74.0", "+1.0 -0.5 to +2.5", "", "0.100", "62.5%")
@@ -79,7 +79,7 @@ def test_the_bars_lie_where_the_numbers_say(task, sides):
     results = study.summary["results"]
     unit = (points[0] - zeros[0]) / results[0]["diff"]
     assert unit > 0
-    assert page.rows[0][3] == sides
+    assert page.rows[3][3] == sides
     for result, point, span in zip(results, points, page.styles("range"), strict=False):
         left, right = map(float, re.findall(r"[\d.]+", span))
         expected = [zeros[0] + unit * result[key] for key in ("diff", "diff_low", "diff_high")]
@@ -105,7 +105,7 @@ def test_many_classes_get_their_commonest_mistakes():
 def test_robustness_has_a_table_for_each_axis_and_a_plot_where_it_has_levels():
     page = Page(comparison("ordinal", robust=True))
     assert page.rows.count(["sse", "0.700", "0.0125", "20", "0.0800"]) == 5
-    assert page.html.count("<svg") == 1 + 2
+    assert page.html.count("<svg") == 2 + 2
 
 
 def test_a_thousand_sources_are_all_listed_from_the_lowest_weight():

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from losswright.report import audit, colours, intervals, matrices, plots, records, spelling
 from losswright.report.diagnostics import diagnostics
+from losswright.report.opening import opening, without_doubts
 from losswright.report.plots.canvas import Plot
 from losswright.report.plots.comparison import history
 from losswright.report.plots.studies import Saved
@@ -28,7 +29,7 @@ def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
         # matplotlib numbers each figure's groups from 1, and a page may hold an id only once.
         return Markup(_GROUP_ID.sub("<g", figure.svg(salt=str(next(numbers)))))
 
-    headline, *rest = _SENTENCE_END.split(summary["verdict"], maxsplit=1)
+    headline, *rest = _SENTENCE_END.split(without_doubts(summary), maxsplit=1)
     figures = {"compare": _comparison, "correlate": _correlation, "audit": _audit}[summary["kind"]]
     return (
         _templates()
@@ -48,6 +49,7 @@ def _comparison(summary: Mapping[str, Any], details: Mapping[str, Any]) -> dict[
     losses, references = intervals.differences(summary)
     return _plotted(summary, details) | {
         "scale": Scale.of_metric(summary),
+        "opening": opening(summary, details),
         "differences": losses,
         "reference_differences": references,
         "axis": intervals.Axis.around(losses.values()),

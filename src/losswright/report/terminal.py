@@ -5,6 +5,7 @@ from typing import Any
 
 from losswright.report import audit
 from losswright.report.diagnostics import diagnostics
+from losswright.report.opening import opening, without_doubts
 from losswright.report.records import table
 from losswright.report.spelling import Scale, direction, showable
 
@@ -12,14 +13,17 @@ _ROWS_SHOWN = 10
 
 
 def print_summary(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
-    """The ranked table, what else was measured, and last the verdict."""
+    """Any reasons for doubt, the model, the ranked table, what else was measured, and last the verdict."""
+    for doubt in summary.get("doubts", ()):
+        print(showable(doubt), end="\n\n")
     if summary["kind"] == "correlate":
         _print_views(summary)
     elif summary["kind"] == "audit":
         _print_audit(summary, details)
     else:
+        _print_model(summary, details)
         _print_comparison(summary, details)
-    print(showable(summary["verdict"]))
+    print(showable(without_doubts(summary)))
 
 
 def _print_audit(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
@@ -41,6 +45,13 @@ def _print_views(summary: Mapping[str, Any]) -> None:
     ]
     header = ["model", "total correlation", "95% interval", "recall@1", f"recall@{summary['recall_at']}"]
     _print_table(f"{_title(summary)}; recall among {summary['candidates']:,} rows", header, rows)
+
+
+def _print_model(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
+    headline, reliance, header, rows = opening(summary, details)
+    _print_table(headline, header, [[name, *figures] for name, figures in rows.items()])
+    if reliance:
+        print(showable(reliance), end="\n\n")
 
 
 def _print_comparison(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
