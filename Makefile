@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TORCH := torch==2.13.0
+LOWEST_TESTS := tests/reading tests/tables tests/saved tests/estimators tests/cli/test_command.py \
+	tests/report/test_plots.py -k "not ctrl_c"
 
-.PHONY: demo test test-wheel benchmarks
+.PHONY: demo test test-wheel test-lowest benchmarks
 
 demo: .venv/installed
 	$(BIN)/losswright compare --demo
@@ -23,6 +25,15 @@ test-wheel:
 	env/bin/pip install -q $(TORCH) losswright-*.whl; \
 	env/bin/losswright compare --demo; \
 	test -s losswright-results/report.html
+
+# The quick tests of whatever rests on pandas, Arrow, scikit-learn, typer or matplotlib, at the lowest versions
+# that pyproject.toml allows. torch stays as pinned above, since its other builds take gigabytes.
+test-lowest:
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	$(PYTHON) -m venv "$$work"; \
+	"$$work/bin/pip" install -q --no-compile $(TORCH) $$($(PYTHON) .ci/lowest.py) . \
+		pytest pytest-xdist hypothesis openpyxl; \
+	OMP_NUM_THREADS=1 "$$work/bin/pytest" -q -n auto --dist loadfile $(LOWEST_TESTS)
 
 # DATA=FOLDER adds the benchmarks on real tables: see docs/reproductions.md for its layout.
 benchmarks: .venv/installed-benchmarks

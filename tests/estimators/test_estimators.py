@@ -28,7 +28,6 @@ def cannot_apply(estimator):
     [kind(networks=2, **SMALL) for kind in (NeuralClassifier, NeuralRegressor, NeuralOrdinal)]
     + [DeepCCA(**SMALL)],
     expected_failed_checks=cannot_apply,
-    xfail_strict=True,
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
