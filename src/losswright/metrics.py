@@ -129,7 +129,8 @@ class Scored(NamedTuple):
         """One model's predictions, repeated for each row of ``weights``."""
         count = len(weights)
         truth, predicted = (
-            Labels(*(part.expand(count, -1) for part in each)) for each in (truth, prediction.labels)
+            Labels(*(part.expand(count, *part.shape[1:]) for part in each))
+            for each in (truth, prediction.labels)
         )
         predictions = prediction.predictions.expand(count, -1, -1)
         return Scored(truth, predicted, predictions, torch.from_numpy(weights).double())

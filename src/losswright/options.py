@@ -106,7 +106,7 @@ class SupervisedOptions(TrainingOptions):
     metric: str | None = option(
         None,
         "accuracy (default for classes), balanced-accuracy, macro-f1, roc-auc, log-loss, "
-        "mae (default for ordinal targets), quadratic-kappa, rmse (default for regression) or r2.",
+        "mae (default for ordinal targets), quadratic-kappa, rmse (default for a number) or r2 (default for several).",
     )
     trusted: Sequence[str] = option((), "Sources whose labels are right. Only their rows are scored.")
 
@@ -164,7 +164,10 @@ class AuditOptions(LabelOptions, TableOptions, RunOptions, TrainingOptions):
 class CompareOptions(TableOptions, SupervisedOptions, RunOptions):
     """What a comparison of losses adds."""
 
-    target: str | None = option(None, "The column that holds the labels.", once=True)
+    target: Sequence[str] = option(
+        (),
+        "The column that holds the labels. Several, or a pattern such as 'gas_*', are learned by one model.",
+    )
     source: str | None = option(
         None, "The column that says who or what gave each label. Adds the lap loss.", once=True
     )

@@ -27,6 +27,7 @@ from losswright.studies.compare import conduct, plan_for
 from losswright.tables import Dataset, as_table, prepare, prepare_test
 from losswright.tables.columns import Run
 from losswright.tables.inputs import is_path
+from losswright.tables.label_columns import as_target
 from losswright.torch_modes import default_modes
 
 
@@ -67,6 +68,8 @@ def compare(
     >>> study.summary["baseline"], study.model.predict([[2.0, 0.0, 0.0]]).tolist()
     ('ce', [True])
     """
+    if not isinstance(options.get("target"), str | int | list | tuple | None):  # the labels themselves
+        y = one_of("y", y, "target", options.pop("target"))
     settings, reading = sort_options(options, CompareOptions, ReadOptions)
     progress = progress or Progress()
     given = {"y": y, "sources": sources, "groups": groups, "sample_weight": sample_weight}
@@ -78,12 +81,12 @@ def compare(
         raise InputError("Give either a file and its --target column, or --demo.")
     refuse_unused(reading, [X, settings.test])
     if demo:
-        X, settings = _demo_table(), replace(settings, target=settings.target or "diagnosis")
+        X, settings = _demo_table(), replace(settings, target=settings.target or ("diagnosis",))
     elif is_path(X) and y is None and is_folder(X):
-        settings = replace(settings, target=settings.target or LABEL)
+        settings = replace(settings, target=settings.target or (LABEL,))
 
     roles = {
-        "target": one_of("y", y, "target", settings.target),
+        "target": one_of("y", y, "target", as_target(settings.target)),
         "source": one_of("sources", sources, "source", settings.source),
         "group": one_of("groups", groups, "group", settings.group),
         "weight": one_of("sample_weight", sample_weight, "weight", settings.weight),

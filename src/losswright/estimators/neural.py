@@ -16,14 +16,16 @@ from torch import nn
 from losswright.errors import InputError
 from losswright.estimators.base import Estimator, in_python_terms
 from losswright.estimators.model_selection import order_as_given
-from losswright.metrics import Prediction
+from losswright.estimators.several import as_several, mean_score, scored, sorted_classes, subset_accuracy
+from losswright.metrics import Prediction, Scored
 from losswright.options import SupervisedOptions, check, option
 from losswright.reading.series import as_series
 from losswright.recipes import Recipe, find_recipe
 from losswright.saved.model import Model
 from losswright.saved.predictor import Predictor
 from losswright.tables import prepare
-from losswright.tables.targets import Classes, Levels, Number, Target
+from losswright.tables.label_columns import test_values
+from losswright.tables.targets import Classes, Levels, Number, Several, Target
 from losswright.tables.weights import row_weights
 from losswright.training.importance import HeldOut, importance
 
@@ -44,6 +46,7 @@ class _Neural(Estimator, SupervisedOptions):
     ) -> Self:
         """Train. Each row counts by its ``sample_weight``, and one of weight 0 is left out.
 
+        ``y`` may have a column for each of several targets, with NaN for a missing label.
         ``sources`` says who gave each label, and rows of one of ``groups`` share a side of a hold-out.
         """
         check(self)
@@ -51,14 +54,18 @@ class _Neural(Estimator, SupervisedOptions):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         as_array = self.backbone is not None and not hasattr(X, "columns")
         X = X if as_array else self._validated(X, reset=True)
-        if gaps := pd.isna(np.asarray(y, dtype=object)).sum():
+        several = as_several(y)
+        if several is None and (gaps := pd.isna(np.asarray(y, dtype=object)).sum()):
             raise InputError(
                 f"Input y contains NaN or another missing label, {gaps} times. Leave those rows out."
             )
-        y = y if isinstance(y, pd.Series) else column_or_1d(y, warn=True)
+        if several is None:
+            labels = self._target(y if isinstance(y, pd.Series) else column_or_1d(y, warn=True))
+        else:
+            labels = self._targets(several)
         dataset = prepare(
             X,
-            **self._target(y),
+            **labels,
             task=self._kind.task,
             source=sources,
             group=groups,
@@ -72,7 +79,7 @@ class _Neural(Estimator, SupervisedOptions):
         recipe = find_recipe(self.loss, self._kind.task, sources is not None)
         fits = self._fit(dataset, recipe, self.networks, self.backbone)
         self.settings_ = [{**one.setting, "epoch": one.epoch} for one in fits.fitted[recipe.name]]
-        self.diagnostics_ = fits.diagnostics(recipe)
+        self.diagnostics_ = fits.diagnostics(fits.recipes[0])
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -92,7 +99,8 @@ class _Neural(Estimator, SupervisedOptions):
         Give it rows that the model did not train on.
         """
         check_is_fitted(self)
-        model, labels, rows = self.model_, as_series(y, "y"), np.arange(len(y))
+        model, labels = self.model_, test_values(None, y, self.model_.target)
+        rows = np.arange(len(labels))
         if model.inputs.encoder is None:
             raise InputError("This model takes arrays for a backbone, and they have no columns to shuffle.")
         features = model.inputs.transform(self._validated(X, reset=False))
@@ -100,7 +108,7 @@ class _Neural(Estimator, SupervisedOptions):
         if not len(features) == len(rows) == len(weights):
             raise InputError("X, y and sample_weight must have the same number of rows.")
         rows, own = row_weights(weights, rows, [])
-        truth = model.target.encode(labels[rows])
+        truth = model.target.encode(labels.iloc[rows])
         held = HeldOut(features, rows, truth, own / own.max(), np.zeros_like(rows), [model.ensemble])
         return importance(held, model.inputs.encoder.spans, model.options.seed)
 
@@ -121,7 +129,7 @@ class _Neural(Estimator, SupervisedOptions):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
 
     @classmethod
@@ -141,6 +149,22 @@ class _Neural(Estimator, SupervisedOptions):
         """The arguments of ``prepare`` for these labels, once they have passed scikit-learn's checks."""
         raise NotImplementedError
 
+    def _targets(self, y: pd.DataFrame | pd.Series) -> dict[str, Any]:
+        """The same for several columns, which must each pass, or for one of lists."""
+        columns = [own.dropna().infer_objects() for _, own in y.items()] if y.ndim == 2 else []
+        found = [self._target(column) for column in columns if len(column)]
+        # Ordered categories stand in for ``order`` only if every column has the same.
+        differ = len({str(own.get("order")) for own in found}) > 1
+        arguments = found[0] if found else {"class_weight": getattr(self, "class_weight", None)}
+        return arguments | {"target": y} | ({"order": None} if differ else {})
+
+    @in_python_terms()
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> Scored | None:
+        """What ``score`` reads, if there are several targets."""
+        check_is_fitted(self)
+        target = self.model_.target
+        return scored(target, self._predict(X), y, sample_weight) if isinstance(target, Several) else None
+
     @in_python_terms()
     def _predict(self, X: Any) -> Prediction:
         check_is_fitted(self)
@@ -154,15 +178,25 @@ class _Neural(Estimator, SupervisedOptions):
 class _Classifier(ClassifierMixin, _Neural):
     class_weight: Mapping[Any, float] | str | None = option(None, 'A weight for each class, or "balanced".')
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Calibrated probabilities, one column for each of ``classes_``."""
-        return self._predict(X).predictions[0].T.numpy()[:, self._sorted]
+    def predict_proba(self, X: Any) -> Any:
+        """Calibrated probabilities, one column for each of ``classes_``; a list of those for a 2-D ``y``."""
+        predictions = self._predict(X).predictions[0].T.numpy()
+        if isinstance(self.classes_, list):
+            return np.hsplit(predictions[:, self._sorted], np.cumsum(list(map(len, self.classes_)))[:-1])
+        return predictions[:, self._sorted]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. With several targets, a row counts if all its labels are predicted right."""
+        several = self._scored(X, y, sample_weight)
+        return super().score(X, y, sample_weight) if several is None else subset_accuracy(several)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def _adopt(self, model: Model) -> Self:
-        # Sorted even where the levels have another order: scikit-learn's scorers rely on it.
-        labels = model.target.decode(np.arange(model.target.outputs))
-        self._sorted = np.argsort(labels if labels.dtype.kind != "O" else labels.astype(str))
-        self.classes_ = labels[self._sorted]
+        self.classes_, self._sorted = sorted_classes(model.target)
         return super()._adopt(model)
 
 
@@ -192,6 +226,8 @@ class NeuralOrdinal(_Classifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the mean absolute error, so that ``GridSearchCV`` counts a near miss as better than a far one."""
+        if several := self._scored(X, y, sample_weight):
+            return -mean_score(self.model_.target, "mae", several)
         predicted, truth = self._predict(X).labels, self.model_.target.test_labels(as_series(y, "y"))
         return -float(np.average((predicted.values - truth.values)[0].abs().numpy(), weights=sample_weight))
 
@@ -218,6 +254,12 @@ class NeuralRegressor(RegressorMixin, _Neural):
     loss: str | Recipe = option("mse", "The name of a loss, or your own Recipe.")
 
     _kind = Number
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the targets if there are several."""
+        if several := self._scored(X, y, sample_weight):
+            return mean_score(self.model_.target, "r2", several)
+        return super().score(X, y, sample_weight)
 
     def _target(self, y: Any) -> dict[str, Any]:
         if np.asarray(y).dtype.kind == "f":

@@ -151,7 +151,7 @@ def _has_units(file: str, head: TopRows, header: int, like: Template) -> bool:
 def _is_numbered(cells: list[str], like: Template) -> bool:
     """Whether these are the numbers that named a training table's columns, written out as a header."""
     every = list(like.layout.forms)
-    return len(cells) > 2 and cells in (every, [name for name in every if name != like.layout.target])
+    return len(cells) > 2 and cells in (every, [name for name in every if name not in like.layout.targets])
 
 
 def _has_row_names(grid: Grid, rows: np.ndarray, filled: np.ndarray, width: int) -> bool:
@@ -225,7 +225,7 @@ def _names_by_position(
     """The training file's names for a file without them, which may lack the target."""
     every = list(like.layout.forms)
     seen = {*like.features, *like.left_out}
-    unlabelled = [name for name in every if name != like.layout.target]
+    unlabelled = [name for name in every if name not in like.layout.targets]
     width = len(written)
     if not like.layout.header and every[-1].isdecimal() and width >= int(every[-1]):
         return numbered(width)

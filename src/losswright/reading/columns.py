@@ -65,9 +65,10 @@ def type_columns(
     An ambiguous value is settled by the rest of its column, then by the user's options, then by the
     other columns, then by the known form.
     """
-    target, given = context.target, dict(known)
-    if target in columns and target not in known and (form := label_form(target, columns, context)):
-        given[target] = form
+    given = dict(known)
+    for target in context.targets:
+        if target in columns and target not in known and (form := label_form(target, columns, context)):
+            given[target] = form
     candidates = {}
     for name in list(columns):
         errors = _usual_errors(name, columns[name], known.get(name), context)

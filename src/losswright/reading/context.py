@@ -18,7 +18,7 @@ class Context:
     styles: Mapping[str, str] = field(default_factory=dict)  # by kind, as the user gave them
     separator: str = ""
     training_separator: str | None = None
-    target: str = ""  # the column of labels
+    targets: tuple[str, ...] = ()  # the columns of labels
     is_needed: bool = True  # False for columns that a trained model does not use
     notes: list[str] = field(default_factory=list)
 

@@ -19,7 +19,7 @@ from losswright.reading.body import extract_body
 from losswright.reading.columns import type_columns
 from losswright.reading.context import Context
 from losswright.reading.folders import is_folder, read_folder
-from losswright.reading.frames import as_frame, find_column, fold, matching_names
+from losswright.reading.frames import as_frame, find_column, fold, named_columns_of
 from losswright.reading.grid import Grid
 from losswright.reading.json_lines import is_json_lines, read_json_lines
 from losswright.reading.label_studio import is_json_list, read_json
@@ -33,23 +33,23 @@ _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x
 
 
 def read_file(
-    path: Path, options: ReadOptions, like: Template | None, target: str | None, keep_empty_rows: bool
+    path: Path, options: ReadOptions, like: Template | None, targets: tuple[str, ...], keep_empty_rows: bool
 ) -> Table:
     """Read delimited text (gzip too), a workbook, Parquet, JSON Lines, NumPy's files or a folder of pictures."""
     if is_folder(path):
-        return read_folder(path.expanduser(), like, target)
+        return read_folder(path.expanduser(), like, targets)
     if path.suffix.lower() == ".npy":
         return Table(_read_matrix(path))
     options = _settings(options, like)
     file, notes = path.name, list[str]()
-    target = target or (like.layout.target if like else "")
-    content = _content(path, options, like, target, notes)
+    targets = targets or (like.layout.targets if like else ())
+    content = _content(path, options, like, targets, notes)
     if isinstance(content, Grid):
         description = content.description
-        frame, layout = _from_grid(file, content, options, like, target, keep_empty_rows, notes)
+        frame, layout = _from_grid(file, content, options, like, targets, keep_empty_rows, notes)
     else:
         frame, description = content
-        frame, layout = _from_typed(file, frame, options, like, target, notes)
+        frame, layout = _from_typed(file, frame, options, like, targets, notes)
     layout = replace(layout, folder=str(path.expanduser().absolute().parent))
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     return Table(
@@ -85,14 +85,16 @@ def _several(values: Any) -> tuple[str, ...]:
 
 
 def _content(
-    path: Path, options: ReadOptions, like: Template | None, target: str, notes: list[str]
+    path: Path, options: ReadOptions, like: Template | None, targets: tuple[str, ...], notes: list[str]
 ) -> Grid | tuple[pd.DataFrame, str]:
     """Cells of text, or a typed frame and the name of its format."""
     raw = _bytes(path)
     if not raw:
         raise InputError(f"{path.name} is empty.")
     if path.suffix.lower() == ".npz":
-        return read_arrays(path.name, raw, (*(like.features if like else ()), target), notes), "NumPy arrays"
+        return read_arrays(
+            path.name, raw, (*(like.features if like else ()), *targets), notes
+        ), "NumPy arrays"
     if raw.startswith(_WORKBOOKS):
         return read_sheet(path.name, raw, options.sheet)
     if raw.startswith(_PARQUET) and (raw.endswith(_PARQUET) or path.suffix == ".parquet"):
@@ -146,7 +148,7 @@ def _from_grid(
     grid: Grid,
     options: ReadOptions,
     like: Template | None,
-    target: str,
+    targets: tuple[str, ...],
     keep_empty_rows: bool,
     notes: list[str],
 ) -> tuple[pd.DataFrame, Layout]:
@@ -154,7 +156,7 @@ def _from_grid(
     grid.columns.clear()
     context = Context(file, body.rows, options.missing, _styles(options), grid.separator, notes=notes)
     context.training_separator = like.layout.separator if like else None
-    frame, forms = _typed(type_columns, body.columns, options, like, target, context)
+    frame, forms = _typed(type_columns, body.columns, options, like, targets, context)
     return frame, Layout(
         forms,
         body.header,
@@ -167,10 +169,15 @@ def _from_grid(
 
 
 def _from_typed(
-    file: str, frame: pd.DataFrame, options: ReadOptions, like: Template | None, target: str, notes: list[str]
+    file: str,
+    frame: pd.DataFrame,
+    options: ReadOptions,
+    like: Template | None,
+    targets: tuple[str, ...],
+    notes: list[str],
 ) -> tuple[pd.DataFrame, Layout]:
     context = Context(file, None, options.missing, _styles(options), notes=notes)
-    frame, forms = _typed(type_series, dict(frame.items()), options, like, target, context)
+    frame, forms = _typed(type_series, dict(frame.items()), options, like, targets, context)
     return frame, Layout(forms, missing=options.missing)
 
 
@@ -179,12 +186,12 @@ def _typed(
     given: dict[str, Any],
     options: ReadOptions,
     like: Template | None,
-    target: str,
+    targets: tuple[str, ...],
     context: Context,
 ) -> tuple[pd.DataFrame, dict[str, Form]]:
     names = list(given)
     known = _known(names, options, like)
-    context.target = next(iter(matching_names(names, target)), "")
+    context.targets = tuple(name for written in targets for name in named_columns_of(names, written))
     # Nothing in a column that the model does not use may stop the reading.
     used = set(map(fold, like.features if like else names))
     unused = {name: given.pop(name) for name in names if fold(name) not in used}

@@ -23,11 +23,11 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
     return os.path.isdir(os.path.expanduser(path))  # noqa: PTH111, PTH112 (Path raises on an odd name)
 
 
-def read_folder(folder: Path, like: Template | None, target: str | None) -> Table:
+def read_folder(folder: Path, like: Template | None, targets: tuple[str, ...]) -> Table:
     """The pictures at any depth, in the order of their names. One outside any subfolder has no label."""
     if like and (len(like.features) > 1 or not like.pictures):
         raise InputError(f"{folder} is a folder, but the model needs a table with {listed(like.features)}.")
-    image, label = (like.pictures[0], like.layout.target or LABEL) if like else (IMAGE, LABEL)
+    image, label = (like.pictures[0], (*like.layout.targets, LABEL)[0]) if like else (IMAGE, LABEL)
     try:
         files = [path.relative_to(folder) for path in _files(folder, frozenset())]
     except OSError as error:
@@ -47,7 +47,7 @@ def read_folder(folder: Path, like: Template | None, target: str | None) -> Tabl
         )
     labels = [path.parts[0] if len(path.parts) > 1 else None for path in pictures]
     classes = list(dict.fromkeys(filter(None, labels)))
-    if target is not None and like is None:
+    if targets and like is None:
         _check_classes(folder, classes)
     notes = [
         f"Found {counted(len(pictures), 'picture')} in {folder}, with {counted(len(classes), 'subfolder')}."

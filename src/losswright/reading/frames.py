@@ -4,6 +4,7 @@ import difflib
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,18 @@ def find_column(frame: pd.DataFrame, name: object, option: str = "--target") -> 
 def matching_names(names: Iterable[str], name: str) -> list[str]:
     names = list(names)
     return [name] if name in names else [other for other in names if fold(other) == fold(name)]
+
+
+def named_columns_of(names: Iterable[str], written: object) -> list[str]:
+    """The columns that a name stands for: itself, or else patterns such as ``gas_*`` with commas between them."""
+    names, text = list(names), str(written)
+    if found := matching_names(names, text):
+        return found if len(found) == 1 else []
+    parts = [
+        matching_names(names, part) or [name for name in names if fnmatchcase(fold(name), fold(part))]
+        for part in text.split(",")
+    ]
+    return [name for own in parts for name in own] if all(parts) else []
 
 
 def suggestion(names: Iterable[str], name: str) -> str:

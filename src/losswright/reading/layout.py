@@ -30,11 +30,15 @@ class Layout:
     missing: tuple[str, ...] = ()
     padded: bool = False  # whether it ended in empty rows, which were taken for spacing
     encoding: str = ""
-    target: str = ""
+    target: str | tuple[str, ...] = ""
     separator: str | None = None  # None if unknown
     units: dict[str, str] | None = None  # the row of units under the header, by column; None if unknown
     folder: str = ""  # where its relative paths start; never saved
     is_listing: bool = False  # whether it lists the pictures in that folder, and is no file
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.target,))) if isinstance(self.target, str) else self.target
 
     def to_dict(self) -> dict[str, Any]:
         forms = [{"name": name, **_with(list, form._asdict())} for name, form in self.forms.items()]

@@ -8,6 +8,7 @@ MAX_ROWS = 10_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 500_000_000
 MAX_CLASSES = 1_000
+MAX_TARGETS = 1_000
 MAX_LEVELS = 100
 # Past these sizes, a table must be in proportion to the file that holds it.
 SMALL_BYTES, MAX_EXPANSION = 100_000_000, 500

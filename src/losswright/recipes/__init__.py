@@ -23,6 +23,7 @@ from losswright.recipes.covariance import Covariance
 from losswright.recipes.dcca import DCCA
 from losswright.recipes.label_diversity import HLGauss, LabelDiversity, OneHead
 from losswright.recipes.plasticity import LAP
+from losswright.recipes.several import serving as serving
 
 __all__ = [
     "Batch",

@@ -137,6 +137,11 @@ class Recipe:
         """Equal for recipes that train alike. None for a user's own, whose code may change unseen."""
         return repr(self) if type(self).__module__.startswith("losswright.") else None
 
+    @property
+    def saved(self) -> "Recipe":
+        """The recipe that a trained model keeps."""
+        return self
+
     def candidates(self, options: TrainingOptions) -> list[Setting]:
         """One candidate a learning rate. Settings take turns, so that no loss gets more tries than another."""
         return [

@@ -34,6 +34,8 @@ def opening(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Opening:
     metric = summary["metric"]
     scores = {words: each.get("metrics", {}) | {metric: each["mean"]} for words, each in models.items()}
     plain = "mae" if details["has_distances"] else metric if metric in _PLAIN else "accuracy"
+    several = summary.get("targets")
+    plain = metric if several else plain  # errors in different units have no meaningful mean
     names = [name for name in dict.fromkeys([plain, metric]) if all(name in each for each in scores.values())]
     scales = {n: Scale.fitting([scores["this model"][n]], percent=n.endswith("accuracy")) for n in names}
     header = ["", *(_PLAIN.get(name, [name])[0] for name in names)]
@@ -42,6 +44,7 @@ def opening(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Opening:
         header.append(f"{metric} on the test file")
         rows = {words: [*row, scales[metric](models[words].get("test"))] for words, row in rows.items()}
     claim = _PLAIN[names[0]][1] if names[0] in _PLAIN else f"scores {{}} in {names[0]}"
+    claim += f", as a mean over {len(several):,} targets" if several else ""
     rows_seen = "new rows" + ", counted by their weights" * summary["weighted"]
     target, figure = shortened(summary["target"], 60), rows["this model"][0]
     headline = f"On {rows_seen}, the model of “{target}” {claim.format(figure)}."

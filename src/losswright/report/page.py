@@ -16,6 +16,7 @@ from losswright.report.plots.canvas import Plot
 from losswright.report.plots.comparison import history
 from losswright.report.plots.studies import Saved
 from losswright.report.spelling import Scale
+from losswright.report.targets import target_records
 
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _GROUP_ID = re.compile(r'<g id="[^"]*"')
@@ -90,6 +91,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(plots=plots, history=history, matrices=matrices, colours=colours, Scale=Scale)
+    templates.globals.update(Saved=Saved, target_records=target_records)
     templates.filters.update(
         shortened=spelling.shortened,
         spaced=spelling.spaced,

@@ -8,8 +8,9 @@ from losswright.report.diagnostics import diagnostics
 from losswright.report.opening import opening, without_doubts
 from losswright.report.records import table
 from losswright.report.spelling import Scale, direction, showable
+from losswright.report.targets import target_records
 
-_ROWS_SHOWN = 10
+_ROWS_SHOWN, _TARGETS_SHOWN = 10, 30
 
 
 def print_summary(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
@@ -50,6 +51,8 @@ def _print_views(summary: Mapping[str, Any]) -> None:
 def _print_model(summary: Mapping[str, Any], details: Mapping[str, Any]) -> None:
     headline, reliance, header, rows = opening(summary, details)
     _print_table(headline, header, [[name, *figures] for name, figures in rows.items()])
+    if records := target_records(summary):
+        _print_records("Each target", records, most=_TARGETS_SHOWN)
     if reliance:
         print(showable(reliance), end="\n\n")
 

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from losswright.metrics import Prediction
 from losswright.networks import Network, Weights, infer
@@ -54,17 +53,8 @@ class Ensemble:
                 outputs = infer(self.network, weights, self.network.for_prediction(inputs), own_rows)
                 scores = self.target.scores(self.recipe, outputs, state)
                 averages.append(self.target.average(self.target.predict(scores, state)))
-                spreads.append(self._spread(outputs, state))
+                spreads.append(self.target.spread(self.recipe, outputs, state))
             predictions = torch.cat(averages, dim=-1)
             pooled = {name: tensor.double().mean(0, keepdim=True) for name, tensor in state.items()}
-            spread = None if spreads[0] is None else torch.cat(spreads)  # type: ignore[arg-type]
+            spread = None if spreads[0] is None else torch.cat(spreads, -1).mean(0)  # type: ignore[arg-type]
             return Prediction(predictions, self.target.decide(predictions, pooled), spread)
-
-    def _spread(self, outputs: Tensor, stacked: State) -> Tensor | None:
-        spreads = []
-        for member, own in enumerate(outputs):
-            state = {name: tensor[member] for name, tensor in stacked.items()}
-            if (spread := self.recipe.spread(own, state)) is None:
-                return None
-            spreads.append(spread.double() * self.target.spread_unit(state))
-        return torch.stack(spreads).mean(0)

@@ -51,7 +51,7 @@ def _repeats_in_test_set(plan: Plan) -> str | None:
 
 
 def _with_labels(copies: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return copies * len(y) + np.unique(y, return_inverse=True)[1]
+    return copies * len(y) + np.unique(np.nan_to_num(y, nan=np.inf), return_inverse=True, axis=0)[1].ravel()
 
 
 def _repeats(repeated: np.ndarray, rows: str, remedy: str) -> str | None:

@@ -24,8 +24,12 @@ def split_scores(fits: Fits) -> tuple[dict[str, pd.DataFrame], list[str]]:
     dataset, splits, target = fits.plan.dataset, fits.plan.splits, fits.plan.dataset.target
     tables = {name: pd.DataFrame([one.scores for one in own]) for name, own in fits.fitted.items()}
     scored = [split.test[dataset.is_trusted[split.test]] for split in splits.splits[: fits.count]]
-    classes = [len(np.unique(dataset.y[rows])) for rows in (np.concatenate(scored), *scored)]
-    lacking = {"classes": min(classes) < max(classes), "rows": min(map(len, scored)) < _ROWS_TO_SCORE_ALONE}
+    labels = [[part.y for part in target.each(dataset.y[rows])] for rows in (np.concatenate(scored), *scored)]
+    classes, fewest = (
+        [sum(len(np.unique(y)) for y in own) for own in labels],
+        min(len(y) for own in labels[1:] for y in own),
+    )
+    lacking = {"classes": min(classes) < max(classes), "rows": fewest < _ROWS_TO_SCORE_ALONE}
     metrics = [metric for metric in target.metrics if lacking.get(metric.needs)]
     repeats = [list(same) for _, same in groupby(range(fits.count), splits.repeats.__getitem__)]
     repeats = [numbers for numbers in repeats if len(numbers) > 1 and metrics]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from losswright.metrics import Labels, Prediction
 from losswright.studies import details
+from losswright.studies.each_target import each_target
 from losswright.studies.results import Results, plain, provenance
 from losswright.studies.robustness import Robustness
 from losswright.studies.snippet import snippet
@@ -79,6 +80,7 @@ def summarise(findings: Findings, command: str) -> Results:
         "doubts": doubts,
         "verdict": " ".join([*doubts, verdict.text, *caveats]),
         "skipped": [{"loss": name, "reason": reason} for name, reason in fits.skipped.items()],
+        **each_target(fits, saved, [name for name in fits.fitted if name not in recipes], tested.get(saved)),
         **diagnostics,
         **({"robustness": robustness.table} if robustness else {}),
         "splits": {"count": fits.count, "description": plan.splits.description},
@@ -98,7 +100,7 @@ def summarise(findings: Findings, command: str) -> Results:
         "has_distances": target.has_distances,
         "disagreement": details.disagreement(predictions, target),
         **target.against_truth(
-            dataset.y[rows[is_trusted]], Labels(*(part[:, is_trusted] for part in shown.labels))
+            dataset.y[rows[is_trusted]], Labels(*(part[..., is_trusted] for part in shown.labels))
         ),
         "robustness_curves": robustness.curves if robustness else [],
         "diagnostics": list(diagnostics),
@@ -127,7 +129,6 @@ def _scores(fits: Fits, scores: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _predictions(fits: Fits, prediction: Prediction, rows: np.ndarray, fold: np.ndarray) -> pd.DataFrame:
     dataset = fits.plan.dataset
-    known = pd.DataFrame(
-        {"row": dataset.rows[rows] + 1, "fold": fold, "label": dataset.target.decode(dataset.y[rows])}
-    )
-    return pd.concat([known, dataset.target.table(prediction)], axis=1).sort_values("row", ignore_index=True)
+    places = pd.DataFrame({"row": dataset.rows[rows] + 1, "fold": fold})
+    columns = [places, dataset.target.label_table(dataset.y[rows]), dataset.target.table(prediction)]
+    return pd.concat(columns, axis=1).sort_values("row", ignore_index=True)

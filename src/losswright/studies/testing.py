@@ -15,6 +15,7 @@ _RESAMPLES = 200
 class Tested(NamedTuple):
     score: float
     error: float  # its standard error, from resampling the test rows
+    scored: Scored
 
 
 def score_on(test: FinalTest, fits: Fits, name: str) -> Tested:
@@ -27,11 +28,11 @@ def score_on(test: FinalTest, fits: Fits, name: str) -> Tested:
         labels = target.decide(predictions, {key: tensor[None] for key, tensor in kept[0].state.items()})
     # Classes that training lacked count as one more, which is never predicted.
     prediction = Prediction(torch.nn.functional.pad(predictions, (0, 0, 0, 1)), labels)
-    truth, rows = (
-        Labels(torch.tensor(test.y % (target.outputs + 1))[None], torch.tensor(test.values)[None]),
-        len(test.y),
-    )
+    classes, values = (torch.tensor(part).movedim(0, -1)[None] for part in (test.y, test.values))
+    truth, rows = Labels(classes.where(~(classes < 0), target.outputs), values), len(test.y)
     weights = np.ones(rows) if test.weights is None else test.weights
-    score = float(target.metric.score(Scored.under_each(weights[None], truth, prediction)))
+    scored = Scored.under_each(weights[None], truth, prediction)
     resampled = bootstrap(target.metric, truth, [prediction], np.arange(rows), weights, 0, _RESAMPLES)
-    return Tested(score, float(resampled.std()) if resampled.size else np.inf)
+    return Tested(
+        float(target.metric.score(scored)), float(resampled.std()) if resampled.size else np.inf, scored
+    )

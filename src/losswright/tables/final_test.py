@@ -14,9 +14,8 @@ from losswright.reading_options import ReadOptions
 from losswright.tables.columns import Run
 from losswright.tables.dataset import Dataset, FinalTest
 from losswright.tables.inputs import named_like
-from losswright.tables.labels import scoring_labels
+from losswright.tables.label_columns import scored_rows, test_values
 from losswright.tables.near_copies import near_copies
-from losswright.tables.roles import role_values
 from losswright.tables.targets.classes import positions
 from losswright.tables.weights import combined, row_weights
 
@@ -30,11 +29,11 @@ def prepare_test(
     """
     X, notes = dataset.inputs.read(X, reading or ReadOptions())
     table, notes = X if isinstance(X, Table) else None, list(notes)
-    labels = role_values(table and table.frame, dataset.target.name if target is None else target, "target")
+    labels = test_values(table and table.frame, target, dataset.target)
     if len(labels) != (size := len(table.frame if table else X)):
         raise InputError(f"The test target has {counted(len(labels), 'value')} for {size:,} rows.")
     layouts = table.layout if table else Layout(), dataset.encoder.layout if dataset.encoder else Layout()
-    labels, rows = scoring_labels(labels, layouts[0], dataset.target, dataset.y, layouts[1], notes)
+    labels, rows = scored_rows(labels, layouts[0], dataset.target, dataset.y, layouts[1], notes)
     weighted, weights = _weights(dataset, table, rows, notes)
     labels, rows = labels[np.isin(rows, weighted)], weighted
     run, copies = replace(run or Run(), notes=notes), None
@@ -52,11 +51,10 @@ def prepare_test(
             for name, own in dataset.content.items()
         ]
         copies = near_copies(both, replace(run, notes=[]))
-    y, values = (part[0].numpy() for part in dataset.target.test_labels(labels))
-    if dataset.target.labels and (y < 0).any():
-        notes.append(
-            f"Training had no label {listed(labels[y < 0].unique())}, which {counted((y < 0).sum(), 'test row')} hold."
-        )
+    y, values = (part[0].numpy().T for part in dataset.target.test_labels(labels))
+    if not dataset.target.has_distances and (unknown := y < 0).any():
+        lacked, count = pd.unique(labels.to_numpy()[unknown]), unknown.reshape(len(y), -1).any(1).sum()
+        notes.append(f"Training had no label {listed(lacked)}, which {counted(count, 'test row')} hold.")
     return FinalTest(features, y, values, notes, combined(weights, dataset.class_weights, y), copies)
 
 

@@ -74,7 +74,7 @@ class TableInputs(Inputs):
         """An array to predict on is the training array less its target, or a table's possible features."""
         names = table.frame.columns
         possible = (
-            {*names} - {encoder.layout.target} if is_array(table) else {*encoder.spans, *encoder.dropped}
+            {*names} - {*encoder.layout.targets} if is_array(table) else {*encoder.spans, *encoder.dropped}
         )
         return TableInputs(encoder, tuple(name for name in names if name in possible))
 

@@ -80,7 +80,7 @@ def _with_numbers_read(labels: pd.Series, layout: Layout) -> pd.Series:
     name = str(labels.name)
     if kind_of(labels) != "text" or name in layout.forms or labels.nunique() <= _FEW_LABELS:
         return labels
-    typed, forms = type_series({name: labels}, {}, Context(target=name))
+    typed, forms = type_series({name: labels}, {}, Context(targets=(name,)))
     return typed[name].rename(name) if forms[name].kind == "number" else labels
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from losswright.reading import Layout, Table, read_file
 from losswright.reading.frames import as_frame as as_frame
 from losswright.reading.frames import find_column as find_column
+from losswright.reading.limits import MAX_TARGETS
 from losswright.reading_options import ReadOptions
 
 
@@ -50,8 +51,10 @@ def as_table(
     if not isinstance(X, str | os.PathLike):
         return Table(as_frame(X))
     encoder = getattr(like, "encoder", like)
-    name = str(target) if isinstance(target, str | int) else None
-    table = read_file(Path(X), options, encoder and encoder.template, name, keep_empty_rows)
+    target = str(target) if isinstance(target, int) else target
+    given = target if isinstance(target, list | tuple) and len(target) <= MAX_TARGETS else [target]
+    names = tuple({str(name): None for name in given if isinstance(name, str)})
+    table = read_file(Path(X), options, encoder and encoder.template, names, keep_empty_rows)
     return replace(table, notes=(*table.notes, *encoder.unseen_categories(table.frame))) if encoder else table
 
 

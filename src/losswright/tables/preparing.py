@@ -24,13 +24,11 @@ from losswright.tables.features import (
     with_time_feature,
     without_feature,
 )
-from losswright.tables.giveaways import find_giveaways
 from losswright.tables.inputs import ArrayInputs, Inputs, TableInputs
-from losswright.tables.labels import training_labels
-from losswright.tables.leaks import drift_along, find_splitting, typed_columns
+from losswright.tables.label_columns import labelled_rows, target_values
+from losswright.tables.leaks import typed_columns
 from losswright.tables.loading import as_table
 from losswright.tables.near_copies import near_copies
-from losswright.tables.resemblance import Rows
 from losswright.tables.roles import (
     encode_groups,
     encode_sources,
@@ -39,8 +37,9 @@ from losswright.tables.roles import (
     is_name,
     trusted_sources,
 )
-from losswright.tables.target import fit_target
-from losswright.tables.targets import Label, Target
+from losswright.tables.several_targets import fit_targets
+from losswright.tables.target_rows import TargetRows
+from losswright.tables.targets import Label, Tag, Tags, Target
 from losswright.tables.timelines import Timeline, without_gaps
 from losswright.tables.weights import class_weights, combined, row_weights, weight_notes
 
@@ -84,11 +83,13 @@ def prepare(
     (('l', 's'), (11, 1))
     """
     whole = Table(pd.DataFrame(index=range(len(X)))) if as_array else as_table(X, target=target)
-    given, notes = {"target": target, "source": source, "group": group, "time": time}, list(whole.notes)
-    roles, named = find_roles(whole.frame if select else whole.frame[[]], given | {"weight": weight})
-    labels, rows = training_labels(
-        roles["target"], whole.layout if "target" in named else Layout(), task, order, notes
-    )
+    if target is None:
+        raise InputError("Name the column to predict with --target.")
+    frame, notes = whole.frame if select else whole.frame[[]], list(whole.notes)
+    values, targets = target_values(frame, target)
+    given = {"source": source, "group": group, "time": time, "weight": weight}
+    roles, named = find_roles(frame, {"target": pd.DataFrame(values).iloc[:, 0], **given}, targets)
+    labels, rows = labelled_rows(values, whole.layout if targets else Layout(), task, order, notes)
     weights = np.ones(len(rows))
     if "weight" in roles:
         weighted, weights = row_weights(roles["weight"], rows, notes)
@@ -101,11 +102,11 @@ def prepare(
     times = encode_times(labelled["time"]) if "time" in roles else None
 
     left_out, wanted = _find_columns(whole.frame, drop, "--drop"), _find_columns(whole.frame, keep, "--keep")
-    if clash := wanted & {*left_out, named.get("target")}:
+    if clash := wanted & {*left_out, *targets}:
         raise InputError(f"--keep names {listed(sorted(clash))}, and so does --target or --drop.")
     options = options or TrainingOptions()
-    wanted |= named_columns(options, whole.frame) - {*left_out, named.get("target")}
-    left_out |= {name for role, name in named.items() if role != "time"} - wanted
+    wanted |= named_columns(options, whole.frame) - {*left_out, *targets}
+    left_out |= {name for role, name in named.items() if role != "time"} - wanted | {*targets}
     some = slice(None) if len(rows) == len(whole.frame) else rows
     table = Table(whole.frame.drop(columns=list(left_out)).iloc[some], whole.layout)
     run, content, copies = Run(options.device, progress or Progress()), {}, None
@@ -114,7 +115,7 @@ def prepare(
         features = inputs.transform(X)[some]
     else:
         encoder = fit_encoder(table, wanted | ({*named.values()} - left_out), select, options, run)
-        encoder = replace(encoder, layout=replace(encoder.layout, target=named.get("target", "")))
+        encoder = replace(encoder, layout=replace(encoder.layout, target=targets))
         features = encoder.transform(table, run)
         content = encoder.content(table)
         copies = near_copies(zip(map(encoder.column, content), content.values(), strict=True), run)
@@ -122,7 +123,7 @@ def prepare(
         inputs = TableInputs.of(encoder, whole)
 
     measured = None if as_array else encoder.magnitudes(features)
-    fitted = fit_target(labels, measured, task=task, order=order).with_metric(metric)
+    fitted = fit_targets(labels, measured, task=task, order=order).with_metric(metric)
     y = fitted.encode(labels)
     _refuse_unlearnable(fitted, y, select)
     of_classes = class_weights(class_weight, fitted, y, weights)
@@ -149,15 +150,15 @@ def _guard_against_leaks(
     """The dataset with the groups and times that are found, and the features that suit them."""
     encoder, features, notes = data.encoder, data.features, list[str]()
     assert encoder is not None and features is not None
-    rows = Rows(encoder.magnitudes(features), encoder, data.y, not data.target.has_distances)
+    targets = TargetRows(encoder.magnitudes(features), encoder, data.target.each(data.y))
     timeline = None
     if data.time_column and data.time is not None:
         timeline = Timeline(data.time_column, data.time, data.time)
     if find_group or find_time:
         columns = typed_columns(table.frame.reset_index(drop=True), encoder)
         columns.pop(data.time_column or "", None)
-        found = find_splitting(
-            columns, rows, data.groups, data.time, find_group=find_group, find_time=find_time
+        found = targets.find_splitting(
+            columns, data.groups, data.time, find_group=find_group, find_time=find_time
         )
         notes += found.notes
         if found.subject:
@@ -178,11 +179,11 @@ def _guard_against_leaks(
                 found=(*data.found, "time"),
             )
     if timeline and timeline.name in encoder.spans:
-        has_trend = timeline.name in keep or drift_along(timeline, rows, data.groups).has_trend
+        has_trend = timeline.name in keep or targets.have_trend(timeline, data.groups)
         encoder = with_time_feature(encoder, timeline.name, timeline.times, has_trend, timeline.name in keep)
-    if encoder.columns != rows.encoder.columns:
+    if encoder.columns != targets.encoder.columns:
         features = encoder.transform(table, run)
-    suspects = [name for name in find_giveaways(rows, data.groups) if name != data.time_column]
+    suspects = [name for name in targets.giveaways(data.groups) if name != data.time_column]
     notes += [*encoder_notes(encoder), *advice.review_numbers(features, encoder)]
     giveaways = tuple(name for name in suspects if name in encoder.spans)
     inputs = replace(data.inputs, encoder=encoder)  # type: ignore[type-var]
@@ -193,13 +194,20 @@ def _find_columns(frame: pd.DataFrame, names: Any, option: str) -> set[str]:
     return {find_column(frame, name, option) for name in ([names] if is_name(names) else names or ())}
 
 
-def _refuse_unlearnable(target: Target, y: np.ndarray, for_study: bool) -> None:
-    name, distinct = quoted(target.name), len(pd.unique(y))
-    if distinct == 1 and (for_study or target.labels):
-        only = quoted(target.decode(y[:1])[0])
-        raise InputError(f"The target {name} has one class only, {only}: there is nothing to learn.")
-    if for_study and not target.has_distances and distinct > 0.9 * len(y):
-        raise InputError(
-            f"The target {name} has {distinct:,} classes in {len(y):,} rows, so they hardly repeat. "
-            "Check --target, or pass --task regression if it is an amount."
-        )
+def _refuse_unlearnable(whole: Target, labels: np.ndarray, for_study: bool) -> None:
+    if isinstance(whole, Tags):  # a tag that every row has is no reason to give up the others
+        return
+    for target, _, y in whole.each(labels):
+        name, distinct = quoted(target.name), len(pd.unique(y))
+        if for_study and len(y) < MIN_ROWS:
+            raise InputError(
+                f"Too few rows: {len(y)} with a label for {name}, and at least {MIN_ROWS} are needed."
+            )
+        if distinct == 1 and (for_study or (target.labels and not isinstance(target, Tag))):
+            only = quoted(target.decode(y[:1])[0])
+            raise InputError(f"The target {name} has one class only, {only}: there is nothing to learn.")
+        if for_study and not target.has_distances and distinct > 0.9 * len(y):
+            raise InputError(
+                f"The target {name} has {distinct:,} classes in {len(y):,} rows, so they hardly repeat. "
+                "Check --target, or pass --task regression if it is an amount."
+            )

@@ -16,7 +16,7 @@ from losswright.tables import spellings
 
 
 def find_roles(
-    frame: pd.DataFrame | None, given: Mapping[str, Any]
+    frame: pd.DataFrame | None, given: Mapping[str, Any], targets: Sequence[str] = ()
 ) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """The values of each role that is `given`, and the name of its column where the table has one."""
     roles = {
@@ -36,8 +36,10 @@ def find_roles(
         named |= {
             role: name for role in roles.keys() - named for name in _copies_of(roles[role], role, frame)[:1]
         }
-    if twice := [role for role in named if role != "target" and named[role] == named.get("target")]:
-        raise InputError(f"--{twice[0]} and --target both name {quoted(named['target'])}.")
+    if twice := [
+        role for role in named if role != "target" and named[role] in (named.get("target"), *targets)
+    ]:
+        raise InputError(f"--{twice[0]} and --target both name {quoted(named[twice[0]])}.")
     return roles, named
 
 

@@ -13,7 +13,7 @@ from losswright.metrics import effective_rows
 from losswright.phrases import counted, listed, quoted
 from losswright.reading.columns import Context
 from losswright.reading.series import as_numbers, type_series
-from losswright.tables.targets import Classes, Target
+from losswright.tables.targets import Classes, Several, Target
 
 # Networks train in float32, where a hold-out of lighter rows would weigh nothing at all.
 _LIGHTEST = 1e-20
@@ -44,6 +44,11 @@ def class_weights(given: Any, target: Target, y: np.ndarray, weights: np.ndarray
     """One for each class, from "balanced", a mapping, or text such as ``yes=5,no=1``."""
     if given is None:
         return ()
+    if isinstance(target, Several) and target.parts[0].labels:
+        raise InputError(
+            "--class-weight gives a row the weight of its class, and with several targets it has several. "
+            "Use --weight, or --metric balanced-accuracy, which balances each target's decisions."
+        )
     if not isinstance(target, Classes):
         raise InputError(f"--class-weight needs classes, and the task is {target.task}. Use --weight.")
     if isinstance(given, str) and given.strip().lower() == "balanced":

@@ -77,7 +77,7 @@ class Fits:
         used = np.sort(np.unique(rows, return_index=True)[1])
         if len(trusted := used[dataset.is_trusted[rows[used]]]) >= _TRUSTED_ROWS_TO_CALIBRATE_BY:
             used = trusted
-        predicted = Labels(*(part[:, used] for part in out_of_fold(self.fitted[name][: self.kept]).labels))
+        predicted = Labels(*(part[..., used] for part in out_of_fold(self.fitted[name][: self.kept]).labels))
         rows, seed = rows[used], self.plan.options.seed
         weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
         return dataset.target.fit_intervals(dataset.features, rows, predicted, dataset.y[rows], weights, seed)
@@ -91,7 +91,7 @@ class Fits:
         needed = [key for key in fitted[0].state if key not in recipe.training_only]
         state = {key: torch.stack([one.state[key] for one in fitted]) for key in needed}
         scalers = tuple(Scaler.from_dict(one.scaler) if one.scaler else None for one in fitted)
-        return Ensemble(recipe, network, plan.dataset.target, weights, state, scalers)
+        return Ensemble(recipe.saved, network, plan.dataset.target, weights, state, scalers)
 
     def diagnostics(self, recipe: Recipe) -> dict[str, pd.DataFrame]:
         """What a recipe learned about the data, with sources by name and rows by their place in the table."""

@@ -14,7 +14,7 @@ from losswright.engine import find_device, stack_size, step_seconds
 from losswright.networks import Network, build_network, settled
 from losswright.options import INCIDENTAL, RunOptions, TrainingOptions
 from losswright.progress import Progress
-from losswright.recipes import Problem, Recipe
+from losswright.recipes import Problem, Recipe, serving
 from losswright.running.folder import Folder, fingerprint
 from losswright.running.jobs import Job, even_parts
 from losswright.running.workers import Workers
@@ -53,6 +53,7 @@ class Plan:
         rows = [len(split.train) for split in splits.splits]
         own = settled(options, dataset.inputs, max(rows), backbone)
         target, own.batch_size = dataset.target.sized(rows, own.batch_size)
+        recipes = [serving(recipe, target) for recipe in recipes]
         plan = Plan(replace(dataset, target=target), splits, own, recipes, references, backbone)
         plan.network(recipes[0]).check()
         return plan

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -82,10 +83,26 @@ class _FromScikitLearn(Reference):
     def fit(
         self, dataset: Dataset, split: Split, asked: np.ndarray, seed: int
     ) -> tuple[Tensor, dict[str, Any]]:
+        """One model for each target, on the rows that have its label."""
+        found = []
+        for target, rows, y in dataset.target.each(dataset.target.clipped(dataset.y, split.train)):
+            train, holdout = (part[np.isin(part, rows)] for part in split[:2])
+            labels = np.zeros(len(dataset.y), y.dtype)
+            labels[rows] = y
+            own = replace(dataset, target=target, y=labels), Split(train, holdout, split.test), asked, seed
+            can_learn = np.ptp(labels[train]) > 0 and len(holdout) > 0
+            predictions, fields = self._fit_one(*own) if can_learn else Dummy().fit(*own)
+            found.append((predictions.double(), fields["state"]))
+        parts, states = zip(*found, strict=True)
+        return torch.cat(parts, 1), {"state": dataset.target.joined(states)}
+
+    def _fit_one(
+        self, dataset: Dataset, split: Split, asked: np.ndarray, seed: int
+    ) -> tuple[Tensor, dict[str, Any]]:
         import sklearn.ensemble  # noqa: F401  (threads are limited only in the libraries that are already loaded)
 
         (train, holdout, _), target = split, dataset.target
-        y, classify = target.clipped(dataset.y, train), not target.has_distances
+        y, classify = dataset.y, not target.has_distances
         features, asked = (x.reshape(len(x), -1) for x in (dataset.features, asked))
         scaler = Scaler.fit(features[train])
         # scikit-learn would round large targets to float32.
@@ -137,7 +154,8 @@ class BoostedTrees(_FromScikitLearn):
 
     @staticmethod
     def _trees_a_round(dataset: Dataset) -> int:
-        return 1 if dataset.target.has_distances or dataset.target.outputs == 2 else dataset.target.outputs
+        targets = [part.target for part in dataset.target.each(dataset.y[:0])]
+        return sum(1 if each.has_distances or each.outputs == 2 else each.outputs for each in targets)
 
 
 class Linear(_FromScikitLearn):

@@ -111,6 +111,7 @@ def _forward(splitter: Splitter, folds: int) -> list[Parts]:
 
 def _own(cv: Any, dataset: Dataset) -> list[Parts]:
     y, groups, place = dataset.y, dataset.groups, np.arange(len(dataset.y))
+    y = y if y.ndim == 1 else dataset.target.strata(y)
     if not hasattr(cv, "split") or hasattr(cv, "test_fold"):
         # These splits were made beforehand, so they count the rows without a label too.
         place = np.full(dataset.total, -1)

@@ -200,7 +200,7 @@ class _ScaledCopies:
         history = {"score": target.metric.score(scored)}
         if type(self.recipe).watch is not Recipe.watch:
             history["watched"] = torch.vmap(self.recipe.watch)(state)  # type: ignore[assignment]
-        return Validation(target.merit(scored, history["score"]), history, calibration)
+        return Validation(target.merit(scored, history["score"], state), history, calibration)
 
     def _copy(self, number: int, trial: Trial, dataset: Dataset, setup: Setup) -> dict[str, np.ndarray]:
         """One trial's arrays. Its candidates join the members."""

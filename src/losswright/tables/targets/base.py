@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from losswright.described import Described
@@ -34,6 +35,16 @@ class Head(Protocol):
     def logits(self, outputs: Tensor, state: State) -> Tensor: ...
 
     def value(self, outputs: Tensor, state: State, median: bool) -> Tensor: ...
+
+    def spread(self, outputs: Tensor, state: State) -> Tensor | None: ...
+
+
+class Part(NamedTuple):
+    """A single target, the rows that have its label, and those labels."""
+
+    target: "Target"
+    rows: np.ndarray
+    y: np.ndarray
 
 
 class Example(NamedTuple):
@@ -63,7 +74,7 @@ class Target(Described):
 
     @property
     def metric(self) -> Metric:
-        return METRICS[self.metric_name or self.metric_names[0]]
+        return next(each for each in self.metrics if each.name == (self.metric_name or self.metric_names[0]))
 
     @property
     def metrics(self) -> list[Metric]:
@@ -77,6 +88,14 @@ class Target(Described):
             )
         return replace(self, metric_name=name and usual_name(name))
 
+    def each(self, y: np.ndarray) -> list[Part]:
+        """The single targets that this one consists of, for work that takes one at a time."""
+        return [Part(self, np.arange(len(y)), y)]
+
+    def joined(self, states: Sequence[State]) -> State:
+        """One network's state, from that of ``each`` target."""
+        return states[0]
+
     # Labels
 
     def encode(self, labels: Any) -> np.ndarray:
@@ -86,6 +105,10 @@ class Target(Described):
     def decode(self, y: Any) -> np.ndarray:
         """``y`` as the user's labels."""
         raise NotImplementedError
+
+    def label_table(self, y: np.ndarray) -> pd.DataFrame:
+        """The same as columns, to stand beside those of ``table``."""
+        return pd.DataFrame({"label": self.decode(y)})
 
     def as_labels(self, y: Tensor) -> Labels:
         """``y`` as a metric reads it."""
@@ -149,7 +172,7 @@ class Target(Described):
         state = state | calibration
         return self.scored(self.predict(scores, state), state, y, weights), calibration
 
-    def merit(self, scored: Scored, score: Tensor) -> Tensor:
+    def merit(self, scored: Scored, score: Tensor, state: State) -> Tensor:
         """What chooses among epochs and candidates. Higher is better, and NaN means divergence."""
         # A hold-out of one class has no ROC AUC, so the score alone may be NaN in a sound network.
         return self.metric.sign * score.double().nan_to_num(0) - _TIE_BREAK * self.tie_break(scored)
@@ -174,6 +197,16 @@ class Target(Described):
     def average(self, predictions: Tensor) -> Tensor:
         """The members' predictions as those of one."""
         return predictions.double().mean(0, keepdim=True)
+
+    def spread(self, head: Head, outputs: Tensor, state: State) -> Tensor | None:
+        """How far each network's heads disagree, in the target's units, if it has several."""
+        spreads = []
+        for member, own in enumerate(outputs):
+            own_state = {name: tensor[member] for name, tensor in state.items()}
+            if (spread := head.spread(own, own_state)) is None:
+                return None
+            spreads.append(spread.double() * self.spread_unit(own_state))
+        return torch.stack(spreads)
 
     def spread_unit(self, state: State) -> Tensor | float:
         """What one unit of a network's outputs is in the target's units."""
