@@ -13,6 +13,7 @@ from losswright.networks.layers import Dense, Dropout, Layer
 from losswright.networks.mlp import MLP
 from losswright.networks.sequential import Sequential
 from losswright.networks.towers import Identity, Towers
+from losswright.networks.vectors import VectorNetwork
 from losswright.options import TrainingOptions
 from losswright.tables.inputs import Inputs
 
@@ -37,7 +38,7 @@ __all__ = [
 ]
 
 # The default is the first that suits the inputs.
-ARCHITECTURES: dict[str, type[Sequential]] = {"mlp": MLP}
+ARCHITECTURES: dict[str, type[Sequential]] = {"vectors": VectorNetwork, "mlp": MLP}
 
 
 def settled(

@@ -44,7 +44,12 @@ class Inputs(Described):
 
     def scaler(self, features: np.ndarray, train: np.ndarray) -> Scaler | None:
         """What one network fits to its own training rows, between the features and its first layer."""
-        return Scaler.fit(features[train]) if self.is_standardised else None
+        if not self.is_standardised:
+            return None
+        scaler = Scaler.fit(features[train])
+        for column, span in self.blocks:
+            scaler = column.scaled(scaler, span, features, train)
+        return scaler
 
     def read(self, X: Any, options: ReadOptions) -> tuple[Any, Sequence[str]]:
         """What ``transform`` takes, and notes on its reading, if ``X`` is a path."""

@@ -1,7 +1,7 @@
 """Imputation and standardisation, fitted on one network's training rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Tensor
 _CLIP = 12.0
 _FENCE = 20.0
 _MIN_INDICATOR_SCALE = 0.25
+_MOST_SCALE_RATIO = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,16 @@ class Scaler:
                 center[careful], scale[careful], is_indicator[careful] = _fenced_moments(matrix.T[careful])
         floor = np.where(is_indicator & (scale > 0), _MIN_INDICATOR_SCALE, 0.0)
         return cls(center, np.maximum(scale, floor))
+
+    def sharing_scale(self, span: slice) -> "Scaler":
+        """With one scale for a vector's entries, since those that vary little tend to matter little.
+
+        No entry moves by more than a factor of 4, in case the vector holds amounts in different units.
+        """
+        scale, own = self.scale.copy(), self.scale[span]
+        if own.any():
+            scale[span] = np.clip(np.median(own[own > 0]), own / _MOST_SCALE_RATIO, own * _MOST_SCALE_RATIO)
+        return replace(self, scale=scale)
 
     def transform(self, matrix: np.ndarray) -> np.ndarray:
         """Finite float32 values, of the shape of `matrix`."""

@@ -1,6 +1,7 @@
 """What a layer is."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -22,6 +23,12 @@ class Start:
     def __init__(self, seeds: Sequence[int], inputs: TrainingInputs | None) -> None:
         self.seeds, self.inputs = seeds, inputs
         self._generators = {seed: np.random.default_rng(seed) for seed in seeds}
+
+    def on(self, select: Callable[[Tensor], Tensor]) -> "Start":
+        """The same random numbers, for layers that read a part of the inputs."""
+        part, inputs = copy(self), self.inputs
+        part.inputs = None if inputs is None else lambda member: select(inputs(member))
+        return part
 
     def uniform(self, *shape: int) -> Tensor:
         """``(members, *shape)`` between -1 and 1."""

@@ -12,6 +12,7 @@ from losswright.options import ColumnOptions
 from losswright.progress import Progress
 from losswright.reading.layout import Form
 from losswright.reading.series import TEXT_KINDS
+from losswright.tables.scaler import Scaler
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ class Column(Described):
     def encode(self, values: pd.Series, out: np.ndarray, run: Run) -> None:
         """Fill `out`, a (rows, width) float64 block of zeros. `values` are the content, if the kind has any."""
         raise NotImplementedError
+
+    def scaled(self, scaler: Scaler, span: slice, features: np.ndarray, train: np.ndarray) -> Scaler:
+        """One network's scaler, with what this column, at that `span` of the features, needs of it."""
+        return scaler.sharing_scale(span) if self.holds == "vector" else scaler
 
     def content(self, values: pd.Series, folder: Path) -> pd.Series:
         """What a person would look at to judge each row: its text, or its picture's absolute path."""
