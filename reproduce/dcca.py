@@ -30,6 +30,7 @@ RATES = (1e-3, 3e-3, 1e-2)
 RIDGES = (1e-5, 1e-2, 1e-1)
 LOSSES: dict[str, Callable[[], Callable[..., Tensor]]] = {
     "DCCALoss": DCCALoss,
+    "DCCALoss(power=2)": lambda: DCCALoss(power=2),
     "cca-zoo": PeerLoss,
     "EckartYoungLoss": EckartYoungLoss,
     "DCCALoss(whiten=False)": lambda: DCCALoss(whiten=False),

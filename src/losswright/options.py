@@ -66,7 +66,7 @@ class TrainingOptions(ColumnOptions):
     activation: str | None = option(None, "The hidden units' function.", choices=("relu", "sigmoid", "silu"))
     dropout: float | None = option(None, "The share of hidden units left out of each step.", least=0, below=1)
     batch_size: int | None = option(
-        None, "Rows a step. By default more on larger tables, and 256 for Deep CCA.", least=1
+        None, "Rows a step. By default more on larger tables, and 256 for views.", least=1
     )
     epochs: int | None = option(None, "The most passes over the training rows.", least=1)
     patience: int | None = option(
@@ -213,6 +213,10 @@ class ViewOptions(TrainingOptions):
 class CorrelateOptions(ViewOptions, RunOptions):
     """What a study of views adds."""
 
+    losses: Sequence[str] = option(
+        (),
+        "The losses to set against linear CCA. deep-cca always runs; by default so do eckart-young and infonce.",
+    )
     folds: int = option(5, "Folds of cross-validation.", least=2)
 
 

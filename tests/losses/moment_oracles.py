@@ -39,13 +39,13 @@ def canonical_correlations(a, b, epsilon=1e-5):
     return torch.linalg.svdvals(inverse_root(a) @ cross_covariance(a, b) @ inverse_root(b))
 
 
-def dcca_oracle(epsilon=1e-5, top_k=None, whiten=True, **views):
+def dcca_oracle(epsilon=1e-5, top_k=None, whiten=True, power=1, **views):
     def values(a, b):
         if whiten:
             return canonical_correlations(a, b, epsilon)
         return torch.linalg.svdvals(cross_covariance(a, b) * (len(a) - 1))
 
-    return -sum(values(a, b)[:top_k].sum() for a, b in combinations(views.values(), 2))
+    return -sum((values(a, b)[:top_k] ** power).sum() for a, b in combinations(views.values(), 2))
 
 
 def eckart_young_oracle(views, independent=None):

@@ -104,7 +104,9 @@ def correlation(views=("genes", "lipids")):
         "first": first.tolist(),
         "second": random.normal(first, 0.5).tolist(),
     }
-    return Saved(summary, {"curves": {"deep-cca": [1.0, 1.8, 2.1, 2.2]}, "scatter": scatter})
+    return Saved(
+        summary, {"curves": {"deep-cca": [1.0, 1.8, 2.1, 2.2]}, "scatter": scatter | {"model": "deep-cca"}}
+    )
 
 
 def awkward():

@@ -1,11 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import losswright as lw
+from losswright.recipes import DCCA, Batch, EckartYoung, InfoNCE, Problem
+from losswright.tables.targets import Views
 from tests import made_up
 
 QUICK = {"folds": 3, "learning_rates": [0.01], "epochs": 60, "jobs": 1}
+LOSSES = ("deep-cca", "eckart-young", "infonce")
 
 
 def by_model(study):
@@ -17,13 +21,23 @@ def test_three_views_with_a_bent_link(tmp_path):
     third = np.abs(first[:, :1])
     study = lw.correlate(first, second, third, n_components=1, out=tmp_path, **QUICK)
     results = by_model(study)
-    assert results["deep-cca"]["total_correlation"] > 0.85 > 0.6 > results["linear-cca"]["total_correlation"]
-    assert study.summary["recommended"] == "deep-cca"
+    totals = {loss: results[loss]["total_correlation"] for loss in LOSSES}
+    assert min(totals.values()) > 0.85 > 0.6 > results["linear-cca"]["total_correlation"]
+    assert study.summary["recommended"] == max(totals, key=totals.get) == study.model.loss
     embedded = np.hstack(lw.load_model(tmp_path).transform([first, second, third]))
     np.testing.assert_allclose(pd.read_csv(tmp_path / "embeddings.csv"), embedded)
     names = {}
     exec(study.summary["snippet"], names)
     assert [embedding.shape[1] for embedding in names["embeddings"]] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("recipe", [DCCA(), EckartYoung(), InfoNCE()], ids=LOSSES)
+def test_a_recipes_loss_is_that_of_its_lines_of_pytorch(recipe):
+    problem = Problem(Views("views", names=("a", "b", "c"), components=2), 30, (), 1, 1)
+    outputs, usage = torch.randn(30, 6, generator=torch.Generator().manual_seed(0)), recipe.usage(problem, {})
+    names = {"torch": torch, "F": torch.nn.functional, "outputs": outputs.split(2, 1)}
+    exec(f"{usage.imports}\n{usage.before_model}\nloss = {usage.loss}", names)
+    torch.testing.assert_close(recipe.loss(Batch(outputs, problem=problem), {}).mean(), names["loss"])
 
 
 def test_unrelated_views_with_more_columns_than_rows_stay_at_chance():
@@ -44,6 +58,7 @@ def test_mistakes_name_their_cause():
         ([frame], {}, "Two or more views"),
         ([frame], {"views": ["a_*", "c_*"]}, "matches no column"),
         ([frame], {"views": ["a_*", "*_1"]}, "Two views hold 'a_1'"),
+        ([first, second], {"losses": ["ce"]}, "Choose from deep-cca, eckart-young, infonce\\."),
         ([first, second[:50]], {}, "one row for each item"),
         ([first[:12], second[:12]], {}, "Too few rows"),
         ([first, second], {"n_components": 50}, "correlate perfectly"),

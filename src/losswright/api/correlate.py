@@ -27,7 +27,7 @@ from losswright.torch_modes import default_modes
 @with_options(CorrelateOptions, ReadOptions)
 @default_modes()
 def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None, **options: Any) -> Study:
-    """Embed the views with Deep CCA, and measure it beside linear CCA and chance on held-out rows.
+    """Compare networks and linear CCA by their embeddings' correlation on held-out rows, and keep the winner.
 
     Args:
         tables: one path, DataFrame or array for each view, rows in the same order; or one table and ``views``.
@@ -37,7 +37,8 @@ def correlate(*tables: Any, groups: Any = None, progress: Progress | None = None
 
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(300, 3))
-    >>> correlate(X, X**2, n_components=1, folds=3, learning_rates=[0.01]).summary["recommended"]
+    >>> study = correlate(X, X**2, n_components=1, folds=3, learning_rates=[0.01], losses=["deep-cca"])
+    >>> study.summary["recommended"]
     'deep-cca'
     """
     settings, reading = sort_options(options, CorrelateOptions, ReadOptions)

@@ -26,7 +26,7 @@ _FROM_SHAPE_ALONE = {
 }
 
 
-class _Call(NamedTuple):
+class _Operation(NamedTuple):
     operation: Any
     arguments: Sequence[Any]
     keywords: dict[str, Any]
@@ -80,7 +80,7 @@ class _Recorder(EagerDispatchMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.calls: list[_Call] = []
+        self.calls: list[_Operation] = []
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if operation is aten.lift_fresh.default:
@@ -96,7 +96,7 @@ class _Recorder(EagerDispatchMode):
         return self._run(operation, *args, **kwargs or {})
 
     def _run(self, operation: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        self.calls.append(_Call(operation, arguments, keywords, operation(*arguments, **keywords)))
+        self.calls.append(_Operation(operation, arguments, keywords, operation(*arguments, **keywords)))
         return self.calls[-1].result
 
 

@@ -13,9 +13,9 @@ from losswright.errors import InputError
 from losswright.estimators.base import Estimator, in_python_terms
 from losswright.estimators.model_selection import about_to_be_split
 from losswright.metrics import total_correlation
-from losswright.options import ViewOptions, check
+from losswright.options import ViewOptions, check, option
 from losswright.reading import Table
-from losswright.recipes import DCCA
+from losswright.recipes import BUILT_IN, Recipe, find_recipe
 from losswright.saved.model import Model
 from losswright.tables import as_table
 from losswright.tables.inputs import named_like
@@ -42,6 +42,8 @@ class DeepCCA(TransformerMixin, Estimator, ViewOptions):
     True
     """
 
+    loss: str | Recipe = option("deep-cca", "deep-cca, eckart-young, infonce, or your own Recipe.")
+
     _kind = Views
 
     @in_python_terms()
@@ -60,7 +62,7 @@ class DeepCCA(TransformerMixin, Estimator, ViewOptions):
         )
         if len(dataset.y) < _FEWEST_ROWS:
             raise InputError(f"DeepCCA needs at least {_FEWEST_ROWS} rows, got {len(dataset.y)} samples.")
-        self._fit(dataset, DCCA(), networks=1)
+        self._fit(dataset, find_recipe(self.loss, Views.task, has_sources=False), networks=1)
         return self
 
     @in_python_terms()
@@ -111,6 +113,8 @@ class DeepCCA(TransformerMixin, Estimator, ViewOptions):
         whole = model.inputs.columns
         views = [view.columns for view in model.inputs.views] if whole else ()
         transformer = cls(n_components=model.target.outputs, views=views, **vars(model.options))
+        if (recipe := model.ensemble.recipe).tasks:  # linear CCA has no recipe
+            transformer.loss = recipe.name if recipe.name in BUILT_IN else recipe
         transformer._describe_inputs(whole or model.inputs.views[0].columns)
         return transformer._adopt(model)
 

@@ -3,7 +3,7 @@
 Autograd through a decomposition divides by gaps between eigenvalues, and gives NaN where they tie. With
 ``L L' = S + ridge`` for each view, ``L1^-1 S12 L2^-T = U diag(s) V'``, ``A = L1^-T U`` and ``B = L2^-T V``,
 the sum of ``s`` has the slopes ``A B'`` in S12, ``-A diag(s) A' / 2`` in S11 and ``-B diag(s) B' / 2`` in
-S22. No gap appears in them.
+S22. No gap appears in them. For a sum of powers, each component's part is times ``power * s^(power - 1)``.
 """
 
 import math
@@ -29,11 +29,12 @@ def negative_correlation(
     epsilon: float,
     top_k: int | None,
     whiten: bool,
+    power: float,
     *,
     joined: bool = False,
     eager: bool = False,
 ) -> Tensor:
-    """Minus the sum over all pairs of views of their ``top_k`` canonical correlations.
+    """Minus the sum over all pairs of views of their ``top_k`` canonical correlations, each to a power.
 
     ``eager`` promises that no tracer or transform is at work. The products over rows may then be tried in
     float32, and kept if that was precise enough.
@@ -47,12 +48,11 @@ def negative_correlation(
         if batch is None or not _float32_suffices(batch, epsilon):
             batch = _measure(as_float64(_side_by_side(views)), widths, epsilon, whiten, joined)
         pairs = [_canonical(batch, i, j, top_k) for i, j in combinations(range(len(views)), 2)]
-        loss = to_device(
-            reduce(torch.add, [pair.values.sum() for pair in pairs]).neg(), views[0].device, dtype
-        )
+        totals = [(pair.values if power == 1 else pair.values**power).sum() for pair in pairs]
+        loss = to_device(reduce(torch.add, totals).neg(), views[0].device, dtype)
         if not torch.is_grad_enabled():
             return loss
-        slope = _slope(pairs, len(views), epsilon, whiten)
+        slope = _slope(pairs, len(views), epsilon, whiten, power)
     if eager:
         loss = _EagerWithSlope.apply(loss, batch.centred, slope, *views)
     else:
@@ -146,10 +146,13 @@ def _singular(tall: Tensor, top_k: int | None) -> tuple[Tensor, Tensor, Tensor]:
     return left / torch.threshold(values, _RESOLUTION, math.inf).neg(), values, right
 
 
-def _slope(pairs: list[_Pair], count: int, epsilon: float, whiten: bool) -> Tensor:
+def _slope(pairs: list[_Pair], count: int, epsilon: float, whiten: bool, power: float) -> Tensor:
     """The matrix that, times the centred rows, gives the loss's gradient in them."""
     blocks: dict[tuple[int, int], Tensor] = {}
     for i, j, values, left, right in pairs:
+        if power != 1:
+            root = (power * values ** (power - 1)).sqrt().to(left.dtype)
+            left, right = left * root, right * root
         blocks[i, j] = left.mm(right.T)
         blocks[j, i] = blocks[i, j].T
         values = values.to(left.dtype) if whiten else torch.zeros_like(values)

@@ -32,6 +32,7 @@ def dcca_loss(
     epsilon: float = 1e-5,
     top_k: int | None = None,
     whiten: bool = True,
+    power: float = 1,
 ) -> Tensor:
     """Minus the sum of the singular values of ``S11^(-1/2) S12 S22^(-1/2)``: the total canonical correlation.
 
@@ -47,6 +48,7 @@ def dcca_loss(
         top_k: count only this many of each pair's largest correlations.
         whiten: if False, minus the sum of the singular values of the centred ``h1' h2``. That shortcut
             measures covariance, so it has no lower bound and rewards large outputs.
+        power: raise each correlation to this power before the sum. The paper's is 1; 2 often trains better.
 
     Example:
         >>> import torch
@@ -56,10 +58,10 @@ def dcca_loss(
         tensor(-1.1890)
     """
     views, epsilon = views_and_option((h1, h2, *more_views), epsilon)
-    _check_options(epsilon, top_k)
+    _check_options(epsilon, top_k, power)
     check_views(views)
     _check_sizes(views, len(h1), top_k, whiten)
-    return negative_correlation(views, epsilon, top_k, whiten)
+    return negative_correlation(views, epsilon, top_k, whiten, power)
 
 
 class DCCALoss(nn.Module):
@@ -72,6 +74,7 @@ class DCCALoss(nn.Module):
         epsilon: the ridge, as a share of each view's mean variance.
         top_k: count only this many of each pair's largest correlations.
         whiten: if False, use the unbounded shortcut that :func:`dcca_loss` describes.
+        power: raise each correlation to this power before the sum.
         distributed: under ``torch.distributed``, train on the correlations over all ranks' rows.
 
     Example:
@@ -87,13 +90,15 @@ class DCCALoss(nn.Module):
         *,
         top_k: int | None = None,
         whiten: bool = True,
+        power: float = 1,
         distributed: bool = True,
     ) -> None:
         super().__init__()
-        _check_options(epsilon, top_k)
+        _check_options(epsilon, top_k, power)
         self.epsilon = epsilon
         self.top_k = top_k
         self.whiten = whiten
+        self.power = power
         self.distributed = distributed
         self._warned = False
 
@@ -107,10 +112,12 @@ class DCCALoss(nn.Module):
         eager = is_eager()
         if eager and self.whiten and not self._warned:
             self._warn_of_chance(rows, max(view.shape[1] for view in views))
-        return negative_correlation(views, self.epsilon, self.top_k, self.whiten, joined=joined, eager=eager)
+        return negative_correlation(
+            views, self.epsilon, self.top_k, self.whiten, self.power, joined=joined, eager=eager
+        )
 
     def extra_repr(self) -> str:
-        return f"epsilon={self.epsilon}, top_k={self.top_k}, whiten={self.whiten}"
+        return f"epsilon={self.epsilon}, top_k={self.top_k}, whiten={self.whiten}, power={self.power}"
 
     def _warn_of_chance(self, rows: int, width: int) -> None:
         chance = 0.85 * math.sqrt(width / rows)
@@ -123,8 +130,10 @@ class DCCALoss(nn.Module):
             )
 
 
-def _check_options(epsilon: float, top_k: int | None) -> None:
+def _check_options(epsilon: float, top_k: int | None, power: float) -> None:
     check_epsilon(epsilon)
+    if not 1 <= power < math.inf:
+        raise ValueError(f"power must be a number of 1 or more, got {power}.")
     if top_k is not None and (not isinstance(top_k, Integral) or top_k < 1):
         raise ValueError(f"top_k must be a whole number from 1, or None for all correlations, got {top_k}.")
 

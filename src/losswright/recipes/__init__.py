@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from losswright.errors import InputError
+from losswright.options import TASKS
 from losswright.recipes.base import (
     Batch,
     Caption,
@@ -20,10 +21,10 @@ from losswright.recipes.baselines import GCE, MSE, SSE, CrossEntropy, Huber, Lab
 from losswright.recipes.classification_based import CB1, CB2, CB3
 from losswright.recipes.corn import CORN
 from losswright.recipes.covariance import Covariance
-from losswright.recipes.dcca import DCCA
 from losswright.recipes.label_diversity import HLGauss, LabelDiversity, OneHead
 from losswright.recipes.plasticity import LAP
 from losswright.recipes.several import serving as serving
+from losswright.recipes.views import DCCA, EckartYoung, InfoNCE
 
 __all__ = [
     "Batch",
@@ -43,7 +44,8 @@ BUILT_IN = {
     recipe.name: recipe
     for recipe in (
         *(CrossEntropy, MSE, SSE, WeightDecay, LabelSmoothing, GCE, Huber),
-        *(CB1, CB2, CB3, CORN, OneHead, HLGauss, LabelDiversity, Covariance, LAP, DCCA),
+        *(CB1, CB2, CB3, CORN, OneHead, HLGauss, LabelDiversity, Covariance, LAP),
+        *(DCCA, EckartYoung, InfoNCE),
     )
 }
 
@@ -61,8 +63,9 @@ def find_recipe(loss: str | Recipe | type[Recipe], task: str, has_sources: bool)
             f"A loss must be a name, or a losswright.Recipe with a name and tasks; got {loss!r}."
         )
     if task not in recipe.tasks:
+        other_task = ", or set --task" * ({task, *recipe.tasks} <= {*TASKS})
         raise InputError(
-            f"The loss {recipe.name} does not serve {task}. Choose from {_names(task)}, or set --task."
+            f"The loss {recipe.name} does not serve {task}. Choose from {_names(task)}{other_task}."
         )
     if "sources" in recipe.columns and not has_sources:
         raise InputError(f"The loss {recipe.name} needs each label's source: give --source, or sources=.")

@@ -1,4 +1,4 @@
-"""The study behind ``correlate``: Deep CCA beside linear CCA and chance, on held-out rows."""
+"""The study behind ``correlate``: networks beside linear CCA and chance, on held-out rows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from losswright.options import CorrelateOptions
 from losswright.phrases import counted
 from losswright.progress import Progress
 from losswright.reading import Table
-from losswright.recipes import DCCA
+from losswright.recipes import choose_recipes
 from losswright.running.folder import Folder
 from losswright.saved.model import Model
 from losswright.studies.details import learning_curve
@@ -37,7 +37,8 @@ def plan_for(dataset: Dataset, options: CorrelateOptions) -> Plan:
         raise InputError(
             f"Too few rows or groups: each of {options.folds} folds needs {_TEST_ROWS_A_FOLD} rows to correlate."
         )
-    return Plan.of(dataset, splits, options, [DCCA()], [LinearCCA()])
+    recipes = choose_recipes(options.losses, dataset.target.task, has_sources=False)
+    return Plan.of(dataset, splits, options, recipes, [LinearCCA()])
 
 
 def conduct(
@@ -53,8 +54,10 @@ def conduct(
     progress.note(f"Training {counted(sum(job.networks for job in plan.jobs()) * len(views), 'network')}.")
     with plan.workers(options, folder, progress) as workers:
         fits = fit(plan, workers)
-        for name, reason in fits.skipped.items():
-            raise InputError(f"{name} could not be trained. {reason}")
+        failures = {name: f"{name} could not be trained. {reason}" for name, reason in fits.skipped.items()}
+        if LinearCCA.name in failures:
+            raise InputError(failures[LinearCCA.name])
+        losses = [recipe.name for recipe in fits.recipes]
         candidates = min(_CANDIDATES, *(len(split.test) for split in plan.splits.splits))
         top = max(1, min(10, candidates // 3))
         records = _records(fits, candidates, top)
@@ -62,7 +65,7 @@ def conduct(
             name: np.array([each["total_correlation"] for each in own]) for name, own in records.items()
         }
         scores = PairedScores(totals, 1 / (fits.count - 1), 1, (-components, components))
-        recommended, verdict = decide_views(scores, components)
+        recommended, verdict = decide_views(scores, losses, LinearCCA.name, components)
         final = fit(plan.on_all_rows([recommended], networks=1), workers)
 
     model, (saved,) = final.model(recommended), final.fitted[recommended]
@@ -83,7 +86,7 @@ def conduct(
         "recommended": recommended,
         "verdict": verdict,
         "splits": {"count": fits.count, "description": f"{fits.count}-fold cross-validation"},
-        "notes": plan.notes + fits.notes,
+        "notes": [*plan.notes, *fits.notes, *failures.values()],
         "snippet": views_snippet(plan, final.recipes[0], saved.setting, saved.epoch)
         if final.recipes
         else linear_snippet(plan, saved.setting["ridge"]),
@@ -96,10 +99,10 @@ def conduct(
         "scores": pd.DataFrame(by_fold).drop(columns="correlations"),
         "embeddings": model.table(views).iloc[dataset.rows].reindex(range(dataset.total)),
     }
-    deep = fits.fitted[DCCA.name]
-    first, second = deep[0].predictions[:2, 0, :_CANDIDATES].numpy()
-    scatter = {"views": names[:2], "first": first, "second": second}
-    details = {"tables": list(tables), "curves": {DCCA.name: learning_curve(deep)}, "scatter": scatter}
+    first, second = fits.fitted[recommended][0].predictions[:2, 0, :_CANDIDATES].numpy()
+    scatter = {"model": recommended, "views": names[:2], "first": first, "second": second}
+    curves = {loss: learning_curve(fits.fitted[loss]) for loss in losses}
+    details = {"tables": list(tables), "curves": curves, "scatter": scatter}
     return Results(plain(summary), plain(details), tables), model
 
 

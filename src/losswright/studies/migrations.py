@@ -16,7 +16,7 @@ _COLUMNS_IN_FORMAT_1 = {
 def _from_format_1(summary: Saved, details: Saved) -> tuple[Saved, Saved]:
     summary = summary | {"format": 2}
     if summary["kind"] != "compare":
-        return summary, details
+        return summary, details | {"scatter": details["scatter"] | {"model": "deep-cca"}}
     base = next(each["mean"] for each in summary["results"] if each["loss"] == summary["baseline"])
     references = [
         each

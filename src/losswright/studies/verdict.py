@@ -35,8 +35,7 @@ def decide(scores: PairedScores, losses: Sequence[str], references: Sequence[str
             f"Train with {recommended}: it beats {baseline} by {_gain(gains[recommended], metric)}, "
             f"{_p(adjusted[recommended])} after adjusting for {len(others)} comparison{'s' * (len(others) > 1)}."
         ]
-        if winners[1:]:
-            sentences.append(f"So {'does' if len(winners) == 2 else 'do'} {', '.join(winners[1:])}, by less.")
+        sentences += _runners_up(winners)
     elif others:
         sentences = _undecided(baseline, ranked[0], {loss: gains[loss] for loss in others}, metric)
     else:
@@ -51,21 +50,32 @@ def decide(scores: PairedScores, losses: Sequence[str], references: Sequence[str
     return Verdict(results, compared, recommended, " ".join([*opening, *sentences]))
 
 
-def decide_views(scores: PairedScores, components: int) -> tuple[str, str]:
-    """Deep CCA if it clearly beats linear CCA on held-out total correlation, and the reason."""
-    deep, linear = scores.level("deep-cca"), scores.level("linear-cca")
-    gain = scores.gain("deep-cca", "linear-cca")
+def decide_views(
+    scores: PairedScores, losses: Sequence[str], linear: str, components: int
+) -> tuple[str, str]:
+    """The best loss that clearly beats linear CCA on held-out total correlation, or else that; and the reason."""
+    gains = {loss: scores.gain(loss, linear) for loss in losses}
+    adjusted = dict(zip(losses, holm([gain.p for gain in gains.values()]), strict=True))
+    ranked = sorted(losses, key=lambda loss: -gains[loss].mean)
+    winners = [loss for loss in ranked if adjusted[loss] < LEVEL]
+    best = (winners or ranked)[0]
     found = (
-        f"On held-out rows Deep CCA reaches a total correlation of {deep.mean:.2f} out of {components}, and "
-        f"linear CCA {linear.mean:.2f} (95% interval of the difference {gain.low:.2f} to {gain.high:.2f})."
+        f"On held-out rows {best} reaches a total correlation of {scores.level(best).mean:.2f} out of "
+        f"{components}, and linear CCA {scores.level(linear).mean:.2f} "
+        f"(95% interval of the difference {gains[best].low:.2f} to {gains[best].high:.2f})."
     )
-    if min(holm([deep.p, linear.p])) >= LEVEL:
-        return "linear-cca", f"Neither Deep CCA nor linear CCA is clearly above chance. {found}"
-    if gain.p < LEVEL:
-        return "deep-cca", f"Use Deep CCA: it clearly beats linear CCA. {found}"
-    if gain.p > 1 - LEVEL:
-        return "linear-cca", f"Linear CCA clearly beats Deep CCA on these views. {found}"
-    return "linear-cca", f"Deep CCA is not clearly better than linear CCA on these views. {found}"
+    if min(holm([scores.level(model).p for model in (linear, *losses)])) >= LEVEL:
+        return linear, f"Neither the networks nor linear CCA are clearly above chance. {found}"
+    if winners:
+        return best, " ".join([f"Use {best}: it clearly beats linear CCA.", *_runners_up(winners), found])
+    if all(gain.p > 1 - LEVEL for gain in gains.values()):
+        return linear, f"Linear CCA clearly beats every network on these views. {found}"
+    return linear, f"No network is clearly better than linear CCA on these views. {found}"
+
+
+def _runners_up(winners: Sequence[str]) -> list[str]:
+    others = winners[1:]
+    return [f"So {'do' if others[1:] else 'does'} {', '.join(others)}, by less."] * bool(others)
 
 
 def _undecided(baseline: str, best: str, gains: dict[str, Estimate], metric: Metric) -> list[str]:

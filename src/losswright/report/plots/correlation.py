@@ -29,9 +29,10 @@ def canonical_correlations(study: HasResults) -> Plot:
 
 @styled()
 def first_component(study: HasResults) -> Plot:
-    """Deep CCA's first component of one view against that of another, on one fold's held-out rows."""
+    """The recommended model's first component of one view against that of another, on one fold's held-out rows."""
     summary, details = parts(study, "correlate")
-    scatter, colour = details["scatter"], looks(summary, details)["deep-cca"].colour
+    scatter = details["scatter"]
+    colour = looks(summary, details)[scatter["model"]].colour
     figure, axes = charts.dots(scatter["first"], scatter["second"], colour)
     canvas.numbered(axes.xaxis)
     first, second = (shortened(view, LABEL_WIDTH - 6) for view in scatter["views"])

@@ -72,6 +72,7 @@ def eckart_young_case(name, widths, first_rank_rows):
 CASES = [
     dcca_case("dcca", (4, 4)),
     dcca_case("dcca-three-views", (3, 5, 4), first_rank_rows=0, top_k=2, epsilon=0.01),
+    dcca_case("dcca-squared", (4, 3), power=2),
     dcca_case("dcca-unwhitened", (3, 4), whiten=False),
     eckart_young_case("dcca-eckart-young", (3, 3), first_rank_rows=4),
     eckart_young_case("dcca-eckart-young-three-views", (3, 3, 3), first_rank_rows=19),
