@@ -4,6 +4,7 @@ import warnings
 
 import pytest
 import torch
+from cca_zoo.deep.objectives import CCALoss
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import layer_norm
@@ -251,3 +252,13 @@ def test_wide_views_match_under_vmap_and_compile():
     assert_close(torch.vmap(torch.func.grad(dcca_loss))(a[None], b[None])[0], expected)
     compiled = torch.compile(dcca_loss, fullgraph=True, backend="aot_eager")
     assert_close(with_gradients(compiled, a, b)[1], expected)
+
+
+def test_with_squared_correlations_it_is_cca_zoos_loss():
+    generator = torch.Generator().manual_seed(0)
+    views = [torch.randn(200, 5, generator=generator, dtype=torch.float64).requires_grad_() for _ in range(2)]
+    ours, theirs = DCCALoss(1e-9, power=2)(*views), CCALoss(1e-9)(views)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(torch.autograd.grad(ours, views), torch.autograd.grad(theirs, views))
+    with pytest.raises(ValueError, match="power must be"):
+        DCCALoss(power=0.5)
