@@ -8,14 +8,14 @@ from torch import nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.harness import publish
-from benchmarks.plasticity_sources import METHODS, SEEDS, spread
+from benchmarks.plasticity_sources import METHODS
 from benchmarks.quality import data_folder
 from losswright import LAPLoss, LossAdaptedPlasticity
 
 MODEL, TOKENS, STEPS, HELD_OUT = "distilbert/distilgpt2", 17, 400, 128
 # Enough for a CPU: one text of each vendor a step, and the embeddings and lower blocks stay as they are.
 TRAINED_BLOCKS, RATE = 1, 2e-4
-WRONG = "shuffled words"
+WRONG, SEEDS = "shuffled words", range(1)
 
 
 def read_vendors(folder):
@@ -75,6 +75,7 @@ def train(vendors, method, seed):
 if __name__ == "__main__":
     vendors, rows = read_vendors(data_folder(__doc__)), []
     for method in METHODS:
-        runs = pd.DataFrame([train(vendors, method, seed) for seed in SEEDS])
-        rows.append({"rule": method} | {name: spread(values) for name, values in runs.items()})
+        for seed in SEEDS:
+            figures = {name: f"{value:.3f}" for name, value in train(vendors, method, seed).items()}
+            rows.append({"rule": method, "seed": seed} | figures)
     publish("plasticity_language", rows, ["transformers"], "--data FOLDER")
