@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-CIFAR_TRAINING_ROWS = 5000
-KNEE_TRAINING_ROWS = 3000
+# Samples, so that one processor core encodes all of the pictures in about ten minutes.
+CIFAR_TRAINING_ROWS = 2000
+FACE_ROWS = {"train": 3000, "test": 1000}
+KNEE_ROWS = {"train": 1500, "test": 800}
 
 
 def write_sst5(data: Path, out: Path) -> None:
@@ -23,11 +25,11 @@ def write_noisy_agnews(data: Path, out: Path) -> None:
 
 
 def write_cifar10n(data: Path, out: Path) -> None:
-    """A random part of the pictures, each in the folder that its first annotator chose. Test labels are clean."""
+    """The first pictures, each in the folder that its first annotator chose. Test labels are clean."""
     stored, clean = np.load(data / "crowd/cifar10n_images.npz"), np.load(data / "images/cifar10_subset.npz")
     jpeg, offsets, classes = stored["jpeg"], stored["offsets"], stored["classes"]
     labels = np.load(data / "crowd/cifar10n_labels.npz")["labels"][:, 0]
-    for row in _sample(len(offsets) - 1, CIFAR_TRAINING_ROWS):
+    for row in range(CIFAR_TRAINING_ROWS):
         path = _made(out / "train" / classes[labels[row]] / f"{row:05}.jpg")
         path.write_bytes(jpeg[offsets[row] : offsets[row + 1]].tobytes())
     for row, (pixels, label) in enumerate(zip(clean["x_test"], clean["y_test"], strict=True)):
@@ -37,17 +39,16 @@ def write_cifar10n(data: Path, out: Path) -> None:
 
 def write_faces(data: Path, out: Path) -> None:
     stored = np.load(data / "images/utkface_32.npz")
-    is_test = np.isin(np.arange(len(stored["age"])), _sample(len(stored["age"]), 1000))
-    _write_parts(out, _with_pictures(out, stored["x"], stored["age"]), is_test)
+    rows = _sample(len(stored["age"]), sum(FACE_ROWS.values()))
+    is_test = np.isin(np.arange(len(rows)), _sample(len(rows), FACE_ROWS["test"]))
+    _write_parts(out, _with_pictures(out, stored["x"][rows], stored["age"][rows]), is_test)
 
 
 def write_knees(data: Path, out: Path) -> None:
     stored = np.load(data / "ordinal/knee_kl_32.npz")
-    rows = _sample(len(stored["y_train"]), KNEE_TRAINING_ROWS)
-    pixels, grades = (
-        np.concatenate([stored[f"{name}_train"][rows], stored[f"{name}_test"]]) for name in "xy"
-    )
-    _write_parts(out, _with_pictures(out, pixels, grades), np.arange(len(grades)) >= len(rows))
+    rows = {part: _sample(len(stored[f"y_{part}"]), size) for part, size in KNEE_ROWS.items()}
+    pixels, grades = (np.concatenate([stored[f"{name}_{part}"][rows[part]] for part in rows]) for name in "xy")
+    _write_parts(out, _with_pictures(out, pixels, grades), np.arange(len(grades)) >= KNEE_ROWS["train"])
 
 
 def _sample(rows: int, size: int) -> np.ndarray:

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,26 @@ from losswright.progress import Progress
 Batches = Iterable[tuple[Sequence[int], np.ndarray]]
 
 _KEYS_A_QUERY = 500
-_WAIT_SECONDS = 60
+_WAIT_SECONDS, _TICK_SECONDS = 60, 2
 _NOT_DAMAGE = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL)
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("LOSSWRIGHT_CACHE") or platformdirs.user_cache_dir("losswright")).expanduser()
+
+
+def file_hash(path: Path) -> bytes:
+    """A hash of the file's content. A study asks for it several times, and reads the file once."""
+    status = path.stat()
+    # Within one tick of the file system's clock, a file can change again and keep its time.
+    read = _hash_of if time.time() - max(status.st_mtime, status.st_ctime) > _TICK_SECONDS else _hash_of.__wrapped__
+    return read(str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=1_000_000)
+def _hash_of(path: str, *version: int) -> bytes:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def cached_rows(
@@ -59,7 +75,7 @@ def cached_rows(
             place(first.pop(key), np.frombuffer(value, dtype))
         if first:
             batches = compute(list(first.values()))
-            progress.note(f"{doing}: {len(first):,} are not in the cache.")
+            progress.note(f"{doing}: {len(first):,} not yet in the cache.")
             progress.announce(doing)
             progress.start(len(first))
             try:

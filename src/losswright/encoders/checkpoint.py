@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from losswright.encoders.cache import file_hash
 from losswright.errors import InputError
+from losswright.reading.folders import is_folder
 
 # A configuration may name an attention kernel on the hub, which would be fetched and run.
 LOADING: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None, "dtype": "float32"}
@@ -28,8 +29,8 @@ class Checkpoint:
     def find(cls, name: str | os.PathLike[str]) -> "Checkpoint":
         """The model that a folder holds now, or the hub's latest. Offline, the latest that was downloaded."""
         _require_libraries(os.fspath(name))
-        folder = Path(name).expanduser()
-        if folder.is_dir():
+        if is_folder(name):
+            folder = Path(name).expanduser()
             if not (folder / "config.json").is_file():
                 raise InputError(f"The folder {folder} is not an encoder: it has no config.json.")
             return cls(str(folder.resolve()), _folder_hash(folder))
@@ -50,15 +51,25 @@ class Checkpoint:
     def is_folder(self) -> bool:
         return self.revision.startswith("sha256:")
 
-    def check(self) -> None:
-        """Refuse a folder whose model is no longer this one. A commit on the hub cannot change."""
-        if self.is_folder and not Path(self.name).is_dir():
-            raise InputError(f"The model's encoder was in {self.name}, and that folder is gone. Put it back.")
-        if self.is_folder and _folder_hash(Path(self.name)) != self.revision:
+    def located(self) -> "Checkpoint":
+        """This very model. A folder that has moved is also looked for, by its name, in the working directory."""
+        if not self.is_folder:
+            if Path(self.name).is_dir():
+                raise InputError(f"The folder {self.name} would be loaded in place of the encoder {self}. Rename it.")
+            return self
+        beside = Path(PureWindowsPath(self.name).name).absolute()  # which parts a path at either slash
+        folders = [folder for folder in (Path(self.name), beside) if (folder / "config.json").is_file()]
+        for folder in folders:
+            if _folder_hash(folder) == self.revision:
+                return Checkpoint(str(folder), self.revision)
+        if folders:
             raise InputError(
-                f"The encoder in {self.name} is not the one that the model was trained with: its files have "
+                f"The encoder in {folders[0]} is not the one that the model was trained with: its files have "
                 "changed. Put the old ones back, or train again."
             )
+        raise InputError(
+            f"The model's encoder was in {self.name}, and that folder is gone. Put it back, or copy it to {beside}."
+        )
 
     @contextmanager
     def loading(self, inputs: str) -> Iterator[str | None]:
@@ -97,16 +108,8 @@ def _folder_hash(folder: Path) -> str:
     for path in sorted(folder.rglob("*")):
         inside = path.relative_to(folder)
         if path.is_file() and path.suffix != ".md" and not any(part.startswith(".") for part in inside.parts):
-            status = path.stat()
-            digest.update(os.fsencode(inside.as_posix()))
-            digest.update(_file_hash(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+            digest.update(os.fsencode(inside.as_posix()) + file_hash(path))
     return f"sha256:{digest.hexdigest()}"
-
-
-@lru_cache(maxsize=256)
-def _file_hash(path: Path, *version: int) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _first_line(error: Exception) -> str:

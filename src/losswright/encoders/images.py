@@ -21,8 +21,7 @@ def encode_images(
     paths: Sequence[Path], checkpoint: Checkpoint, *, device: str = "cpu", progress: Progress | None = None
 ) -> np.ndarray:
     """The (pictures, width) float32 vectors of one or more files. Each distinct one is encoded once, then cached."""
-    checkpoint.check()
-    hardware = Hardware.of(device)
+    checkpoint, hardware = checkpoint.located(), Hardware.of(device)
 
     def compute(positions: list[int]) -> Batches:
         model = _load(checkpoint, hardware)

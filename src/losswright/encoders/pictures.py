@@ -1,6 +1,5 @@
 """Picture files as upright 8-bit RGB, whatever way they were saved."""
 
-import hashlib
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from losswright.encoders.cache import file_hash
 from losswright.errors import InputError
 from losswright.phrases import counted
 
@@ -73,8 +73,7 @@ def file_hashes(paths: Sequence[Path]) -> list[bytes]:
             if not path.is_file():
                 faults.append(f"{path} is {'not a file' if path.exists() else 'missing'}")
                 continue
-            with path.open("rb") as file:
-                hashes[path] = hashlib.file_digest(file, "sha256").digest()
+            hashes[path] = file_hash(path)
         except OSError as error:
             faults.append(f"{path} cannot be opened ({error.strerror})")
     _refuse(faults)

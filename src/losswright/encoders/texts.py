@@ -29,8 +29,7 @@ def encode_texts(
     texts: Sequence[str], checkpoint: Checkpoint, *, device: str = "cpu", progress: Progress | None = None
 ) -> EncodedTexts:
     """The vector of each of one or more texts. Each distinct text is encoded once, and then cached."""
-    checkpoint.check()
-    hardware = Hardware.of(device)
+    checkpoint, hardware = checkpoint.located(), Hardware.of(device)
     contents = [text[:_MAX_CHARACTERS].encode(errors="replace") for text in texts]
 
     def compute(positions: list[int]) -> Batches:

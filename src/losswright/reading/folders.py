@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,17 +24,23 @@ def is_folder(path: str | os.PathLike[str]) -> bool:
     return os.path.isdir(os.path.expanduser(path))  # noqa: PTH111, PTH112 (Path raises on an odd name)
 
 
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
 def read_folder(folder: Path, like: Template | None, targets: tuple[str, ...]) -> Table:
     """The pictures at any depth, in the order of their names. One outside any subfolder has no label."""
     if like and (len(like.features) > 1 or not like.pictures):
-        raise InputError(f"{folder} is a folder, but the model needs a table with {listed(like.features)}.")
+        raise InputError(f"{folder} is no table, and the model needs one with {listed(like.features)}.")
     image, label = (like.pictures[0], (*like.layout.targets, LABEL)[0]) if like else (IMAGE, LABEL)
+    if not is_folder(folder):  # one picture
+        return _listing({image: [folder.name]}, folder.parent, [])
     try:
         files = [path.relative_to(folder) for path in _files(folder, frozenset())]
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
-    others = [path.as_posix() for path in files if path.suffix.lower() not in PICTURE_SUFFIXES]
+    pictures = [path for path in files if is_picture(path)]
+    others = [path.as_posix() for path in files if not is_picture(path)]
     if not pictures:
         found = f" It has {listed(others, most=3)}." if others else ""
         raise InputError(
@@ -54,9 +61,12 @@ def read_folder(folder: Path, like: Template | None, targets: tuple[str, ...]) -
     ]
     if others:
         notes.append(f"Skipped {counted(len(others), 'file')} of other kinds: {listed(others, most=3)}.")
-    frame = pd.DataFrame({image: paths, label: labels} if classes else {image: paths}, dtype=TEXT)
-    layout = Layout({image: Form("text")}, folder=str(folder.absolute()), is_listing=True)
-    return Table(frame, layout, tuple(notes))
+    return _listing({image: paths, label: labels} if classes else {image: paths}, folder, notes)
+
+
+def _listing(columns: dict[str, Any], folder: Path, notes: list[str]) -> Table:
+    layout = Layout({next(iter(columns)): Form("text")}, folder=str(folder.absolute()), is_listing=True)
+    return Table(pd.DataFrame(columns, dtype=TEXT), layout, tuple(notes))
 
 
 def _check_classes(folder: Path, classes: list[str]) -> None:

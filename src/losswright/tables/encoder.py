@@ -121,9 +121,11 @@ class Encoder:
         typed, rows, folder = self._typed(table, self.spans), len(table.frame), _folder(table)
         check_size("The encoded table", rows, self.width)
         matrix, run = np.zeros((rows, self.width)), run or Run()
+        # Messages number the rows as the whole table does, of which this may be the labelled part.
+        is_part = isinstance(frame, Table) and frame.frame.index.dtype.kind == "i"
+        numbers = frame.frame.index if is_part else table.frame.index
         for column, span in self.blocks:
-            values = column.content(typed[column.name], folder) if column.has_content else typed[column.name]
-            column.encode(values, matrix[:, span], run)
+            column.encode(column.content(typed[column.name], folder).set_axis(numbers), matrix[:, span], run)
         return matrix
 
     def content(self, frame: Any) -> dict[str, np.ndarray]:

@@ -53,7 +53,7 @@ class Column(Described):
     kind: ClassVar[str]  # its list in a summary: "numeric", "categorical", "text", "image" or "vector"
     holds: ClassVar[str]  # what a network finds in the block: "numbers", "categories" or "vector"
     read_as: ClassVar[str | None] = None  # its kind of `Form` in later tables, if not that of the first
-    has_content: ClassVar[bool] = False  # whether it answers `content` and `copies`
+    has_content: ClassVar[bool] = False  # whether its cells are items to look at, among which it finds `copies`
 
     name: str
     width: int
@@ -65,7 +65,7 @@ class Column(Described):
         raise NotImplementedError
 
     def encode(self, values: pd.Series, out: np.ndarray, run: Run) -> None:
-        """Fill `out`, a (rows, width) float64 block of zeros. `values` are the content, if the kind has any."""
+        """Fill `out`, a (rows, width) float64 block of zeros. `values` come through `content`."""
         raise NotImplementedError
 
     def scaled(self, scaler: Scaler, span: slice, features: np.ndarray, train: np.ndarray) -> Scaler:
