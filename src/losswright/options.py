@@ -18,7 +18,7 @@ COMMA_LISTS = ("hidden", "learning_rates", "order", "losses")
 # These change how long a study takes and where it is kept, not what it finds.
 INCIDENTAL = ("jobs", "cluster", "out")
 # The pretrained models that are recommended. Only the second is a default, since text needs no download.
-TEXT_ENCODER, IMAGE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
+TEXT_ENCODER, IMAGE_ENCODER = "intfloat/e5-small-v2", "facebook/dinov2-small"
 _OTHER_FLAGS = {"views": "--view", "n_components": "--components"}
 
 

@@ -45,7 +45,12 @@ def audit(
 @app.command()
 @with_flags(CompareOptions, ReadOptions)
 def compare(
-    file: Annotated[str | None, typer.Argument(help="A table: CSV, TSV, text, XLSX or Parquet.")] = None,
+    file: Annotated[
+        str | None,
+        typer.Argument(
+            help="A table (CSV, TSV, text, XLSX, Parquet, JSON Lines, .npz) or a folder of pictures."
+        ),
+    ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Use a table that ships with scikit-learn.")] = False,
     as_json: AsJson = False,
     **options: Any,
@@ -80,8 +85,13 @@ def correlate(
 @with_flags(ReadOptions)
 def predict(
     model: Annotated[Path, typer.Argument(help="A model.safetensors, or the folder of its study.")],
-    file: Annotated[Path, typer.Argument(help="A table with the columns that the model learned from.")],
+    file: Annotated[
+        Path, typer.Argument(help="A table with the columns that the model learned from, or pictures.")
+    ],
     out: Annotated[Path | None, typer.Option(help="A new CSV file. By default, standard output.")] = None,
+    device: Annotated[
+        str | None, typer.Option(help="Where to encode texts and pictures: cpu, cuda or cuda:N.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Predict each row of a table, in order; or with a model from correlate, embed it."""
@@ -90,7 +100,7 @@ def predict(
     from losswright.api.predict import predict_file
     from losswright.tables import write_csv
 
-    table, notes = predict_file(model, file, ReadOptions(**options))
+    table, notes = predict_file(model, file, ReadOptions(**options), device, TerminalProgress())
     for note in notes:
         say(note)
     if out is None:

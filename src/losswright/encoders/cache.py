@@ -31,7 +31,11 @@ def file_hash(path: Path) -> bytes:
     """A hash of the file's content. A study asks for it several times, and reads the file once."""
     status = path.stat()
     # Within one tick of the file system's clock, a file can change again and keep its time.
-    read = _hash_of if time.time() - max(status.st_mtime, status.st_ctime) > _TICK_SECONDS else _hash_of.__wrapped__
+    read = (
+        _hash_of
+        if time.time() - max(status.st_mtime, status.st_ctime) > _TICK_SECONDS
+        else _hash_of.__wrapped__
+    )
     return read(str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 

@@ -55,7 +55,9 @@ class Checkpoint:
         """This very model. A folder that has moved is also looked for, by its name, in the working directory."""
         if not self.is_folder:
             if Path(self.name).is_dir():
-                raise InputError(f"The folder {self.name} would be loaded in place of the encoder {self}. Rename it.")
+                raise InputError(
+                    f"The folder {self.name} would be loaded in place of the encoder {self}. Rename it."
+                )
             return self
         beside = Path(PureWindowsPath(self.name).name).absolute()  # which parts a path at either slash
         folders = [folder for folder in (Path(self.name), beside) if (folder / "config.json").is_file()]

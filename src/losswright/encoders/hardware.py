@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
+from losswright.devices import find_device
+
 
 class Hardware(NamedTuple):
     """A device, and the type of its matrix products. All other arithmetic is in float32."""
@@ -18,7 +20,7 @@ class Hardware(NamedTuple):
     def of(cls, device: str) -> "Hardware":
         """bfloat16 on processors that have it, where it is two to three times as fast."""
         return cls(
-            torch.device(device), torch.bfloat16 if device == "cpu" and _has_bfloat16() else torch.float32
+            find_device(device), torch.bfloat16 if device == "cpu" and _has_bfloat16() else torch.float32
         )
 
     def place(self, model: nn.Module) -> nn.Module:

@@ -78,6 +78,7 @@ class Estimator(BaseEstimator, TrainingOptions):
         plan = Plan.of(dataset, splits, options, [recipe], backbone=backbone)
         with plan.workers(RunOptions(jobs=joblib.effective_n_jobs(self.n_jobs))) as workers:
             fits = fit(plan, workers)
+        self.notes_ = [*plan.notes, *fits.notes]
         self._adopt(fits.model(recipe.name))
         return fits
 
@@ -96,6 +97,8 @@ class Estimator(BaseEstimator, TrainingOptions):
         """Frames go by their columns' names, in any order; arrays get scikit-learn's checks."""
         if is_one_column(X) or (isinstance(X, pd.Series) and X.dtype.kind == "O"):
             X = np.fromiter(X, dtype=object)[:, None]
+            if not reset and len(names := getattr(self, "feature_names_in_", ())) == 1:
+                return pd.DataFrame(X, columns=names)
         if hasattr(X, "columns"):
             return validate_data(self, X, skip_check_array=True) if reset else X
         if isinstance(X, list) and X and isinstance(X[0], dict):

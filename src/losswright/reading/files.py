@@ -18,7 +18,7 @@ from losswright.reading.arrays import read_arrays
 from losswright.reading.body import extract_body
 from losswright.reading.columns import type_columns
 from losswright.reading.context import Context
-from losswright.reading.folders import is_folder, read_folder
+from losswright.reading.folders import is_folder, is_picture, read_folder
 from losswright.reading.frames import as_frame, find_column, fold, named_columns_of
 from losswright.reading.grid import Grid
 from losswright.reading.json_lines import is_json_lines, read_json_lines
@@ -36,7 +36,7 @@ def read_file(
     path: Path, options: ReadOptions, like: Template | None, targets: tuple[str, ...], keep_empty_rows: bool
 ) -> Table:
     """Read delimited text (gzip too), a workbook, Parquet, JSON Lines, NumPy's files or a folder of pictures."""
-    if is_folder(path):
+    if is_folder(path) or (like and is_picture(path)):
         return read_folder(path.expanduser(), like, targets)
     if path.suffix.lower() == ".npy":
         return Table(_read_matrix(path))

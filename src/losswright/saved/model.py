@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+import torch
 from torch import nn
 
 from losswright.errors import InputError
@@ -15,6 +16,7 @@ from losswright.options import TrainingOptions
 from losswright.recipes import BUILT_IN, Recipe, State
 from losswright.saved.ensemble import Ensemble
 from losswright.saved.model_file import read_model, write_model
+from losswright.tables.columns import Run
 from losswright.tables.inputs import Inputs
 from losswright.tables.scaler import Scaler
 from losswright.tables.targets import Target
@@ -34,17 +36,22 @@ class Model:
     def target(self) -> Target:
         return self.ensemble.target
 
-    def predict(self, X: Any) -> Prediction:
-        if not len(features := self.inputs.transform(X)):
+    @property
+    def encoding_device(self) -> str:
+        """Pretrained encoders run where they did in training, if this machine has a card."""
+        return self.options.device if torch.cuda.is_available() else "cpu"
+
+    def predict(self, X: Any, run: Run | None = None) -> Prediction:
+        if not len(features := self.inputs.transform(X, run or Run(self.encoding_device))):
             raise InputError("There are no rows to predict.")
         prediction = self.ensemble.predict(features)
         return (
             self.target.with_intervals(prediction, features, self.intervals) if self.intervals else prediction
         )
 
-    def table(self, X: Any) -> pd.DataFrame:
+    def table(self, X: Any, run: Run | None = None) -> pd.DataFrame:
         """What ``losswright predict`` writes."""
-        return self.inputs.answered(X, self.target.table(self.predict(X)))
+        return self.inputs.answered(X, self.target.table(self.predict(X, run)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         ensemble, recipe = self.ensemble, self.ensemble.recipe

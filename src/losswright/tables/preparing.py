@@ -138,7 +138,7 @@ def prepare(
         content=content, near_copies=copies,
     )  # fmt: skip
     if as_array or not select:
-        return dataset
+        return dataset if as_array else replace(dataset, notes=(*dataset.notes, *encoder_notes(encoder)))
     return _guard_against_leaks(
         dataset, table, run, wanted, detect and group is None, detect and time is None
     )

@@ -53,7 +53,9 @@ class Column(Described):
     kind: ClassVar[str]  # its list in a summary: "numeric", "categorical", "text", "image" or "vector"
     holds: ClassVar[str]  # what a network finds in the block: "numbers", "categories" or "vector"
     read_as: ClassVar[str | None] = None  # its kind of `Form` in later tables, if not that of the first
-    has_content: ClassVar[bool] = False  # whether its cells are items to look at, among which it finds `copies`
+    has_content: ClassVar[bool] = (
+        False  # whether its cells are items to look at, among which it finds `copies`
+    )
 
     name: str
     width: int

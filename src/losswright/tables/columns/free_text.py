@@ -46,7 +46,7 @@ def reads_like_prose(values: pd.Series) -> bool:
         return bool(
             len(counts) > MAX_LEVELS or (counts == 1).sum() >= max(3, len(counts) / 3) or counts.max() < 3
         )
-    is_varied = len(counts) > counts.sum() / 2 or (counts == 1).sum() > MAX_LEVELS
+    is_varied = len(counts) > counts.sum() / 2 or (counts == 1).sum() >= max(20, len(counts) / 2)
     return bool(words >= 2.5 and len(counts) >= 10 and is_varied)
 
 
