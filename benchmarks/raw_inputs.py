@@ -47,7 +47,9 @@ def write_faces(data: Path, out: Path) -> None:
 def write_knees(data: Path, out: Path) -> None:
     stored = np.load(data / "ordinal/knee_kl_32.npz")
     rows = {part: _sample(len(stored[f"y_{part}"]), size) for part, size in KNEE_ROWS.items()}
-    pixels, grades = (np.concatenate([stored[f"{name}_{part}"][rows[part]] for part in rows]) for name in "xy")
+    pixels, grades = (
+        np.concatenate([stored[f"{name}_{part}"][rows[part]] for part in rows]) for name in "xy"
+    )
     _write_parts(out, _with_pictures(out, pixels, grades), np.arange(len(grades)) >= KNEE_ROWS["train"])
 
 

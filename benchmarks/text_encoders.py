@@ -46,9 +46,13 @@ def main(data: Path) -> None:
         checkpoint = Checkpoint.find(name)
         encode_texts(["Loading is not timed."], checkpoint)
         start = time.process_time()
-        vectors = {task: encode_texts(each["text"].tolist(), checkpoint).vectors for task, each in samples.items()}
+        vectors = {
+            task: encode_texts(each["text"].tolist(), checkpoint).vectors for task, each in samples.items()
+        }
         seconds.append(time.process_time() - start)
-        scores = {f"{task}, % right": accuracy(vectors[task], each["target"]) for task, each in samples.items()}
+        scores = {
+            f"{task}, % right": accuracy(vectors[task], each["target"]) for task, each in samples.items()
+        }
         rows.append({"encoder": name, **scores, "time to encode": f"{seconds[-1] / seconds[0]:.1f}x"})
     publish("text_encoders", rows, ["transformers", "sentence-transformers"], "--data FOLDER")
 
