@@ -13,11 +13,11 @@ from losswright.saved.ensemble import Ensemble
 from losswright.training.fit import Fits
 from losswright.training.trials import end_to_end
 
-# The work is bounded whatever the table's size: so many columns are measured, on so many rows in all.
-_MOST_COLUMNS = 100
-_ROWS_IN_ALL, _LEAST_ROWS, _MOST_ROWS = 40_000, 400, 3000
+# The work is bounded whatever the table's size. Wide rows cost more, so fewer of them are predicted in all.
+_NUMBERS_IN_ALL, _ROWS_IN_ALL = 40_000_000, (8000, 40_000)
+_ROWS_A_COLUMN = 400, 3000
 _ROWS_A_RARE_STRATUM = 20
-_ROWS_TO_SCREEN_BY = 48
+_BLOCKS, _ROWS_TO_SCREEN_BY = 100, 16
 _NUMBERS_AT_ONCE = 2**22
 _RESAMPLES = 100
 
@@ -46,12 +46,13 @@ class HeldOut:
 def importance(held: HeldOut, spans: dict[str, slice], seed: int) -> pd.DataFrame:
     """Each column's ``importance`` in the metric's units, with its 95% interval, the highest first.
 
-    Of more than a hundred columns, only those that move the predictions most are measured. The others get NaN.
+    Of very many columns, only those that move the predictions most are measured. The others get NaN.
     """
     random, target = np.random.default_rng([seed, 4]), held.models[0].target
     columns = {name: np.arange(span.start, span.stop) for name, span in spans.items()}
-    names = _screened(held, columns, random)
-    count = int(np.clip(_ROWS_IN_ALL / max(1, len(names)), _LEAST_ROWS, _MOST_ROWS))
+    budget = int(np.clip(_NUMBERS_IN_ALL / held.features.shape[1], *_ROWS_IN_ALL))
+    names = _screened(held, columns, budget // _ROWS_A_COLUMN[0], random)
+    count = int(np.clip(budget / len(names), *_ROWS_A_COLUMN))
     sample, weights = _stratified(target.strata(held.y), count, random)
     weights, truth = weights * held.weights[sample], target.as_labels(torch.from_numpy(held.y[sample])[None])
     predictions = list(_shuffled(held, sample, [columns[name] for name in names], random))
@@ -65,16 +66,18 @@ def importance(held: HeldOut, spans: dict[str, slice], seed: int) -> pd.DataFram
     return found.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
-def _screened(held: HeldOut, columns: dict[str, np.ndarray], random: np.random.Generator) -> list[str]:
-    """Shuffle whole blocks of columns on a few rows, and keep those that matter most, until few remain."""
+def _screened(
+    held: HeldOut, columns: dict[str, np.ndarray], most: int, random: np.random.Generator
+) -> list[str]:
+    """Shuffle whole blocks of columns on a few rows, and keep those that matter most, until ``most`` remain."""
     names = np.array(list(columns), dtype=object)
-    while len(names) > _MOST_COLUMNS:
-        blocks = np.array_split(names, min(len(names), 2 * _MOST_COLUMNS))
+    while len(names) > most:
+        blocks = np.array_split(names, min(len(names), _BLOCKS))
         sample = np.sort(random.choice(len(held.rows), _ROWS_TO_SCREEN_BY))
         places = [np.concatenate([columns[name] for name in block]) for block in blocks]
         plain, *shuffled = (each.predictions for each in _shuffled(held, sample, places, random))
         order = np.argsort([-float((each - plain).abs().mean()) for each in shuffled], kind="stable")
-        names = np.concatenate([blocks[n] for n in order])[: max(_MOST_COLUMNS, len(names) // 4)]
+        names = np.concatenate([blocks[n] for n in order])[: max(most, len(names) // 4)]
     return names.tolist()
 
 
