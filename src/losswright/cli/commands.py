@@ -98,17 +98,11 @@ def predict(
     if out is not None and (out.exists() or out.is_symlink()):
         raise InputError(f"{out} exists, and nothing is overwritten. Choose another --out.")
     from losswright.api.predict import predict_file
-    from losswright.tables import write_csv
 
-    table, notes = predict_file(model, file, ReadOptions(**options), device, TerminalProgress())
-    for note in notes:
+    for note in predict_file(
+        model, file, ReadOptions(**options), out or sys.stdout, device, TerminalProgress()
+    ):
         say(note)
-    if out is None:
-        write_csv(table, sys.stdout)
-    else:
-        from losswright.studies.results import save_table
-
-        save_table(table, out)
 
 
 @app.command()

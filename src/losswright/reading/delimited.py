@@ -52,7 +52,7 @@ def split(file: str, text: str, encoding: str, options: ReadOptions) -> Grid:
     """Cut text into cells."""
     if text.endswith(("\n\n", "\n\r\n")):
         text = text.rstrip("\r\n")
-    separator, quote = _dialect(text, options)
+    separator, quote = dialect(text, options)
     quote = quote if quote in text else ""
     if not quote:
         check_size(file, text.count("\n") - 1, 1)
@@ -70,7 +70,7 @@ def split(file: str, text: str, encoding: str, options: ReadOptions) -> Grid:
     return grid
 
 
-def _dialect(text: str, options: ReadOptions) -> tuple[str, str]:
+def dialect(text: str, options: ReadOptions) -> tuple[str, str]:
     separator = _SEPARATORS.get(options.separator or "", options.separator)
     quote = "" if options.quote == "none" else options.quote
     if any(len(mark) > 1 or not mark.isascii() or mark in "\r\n" for mark in (separator, quote) if mark):

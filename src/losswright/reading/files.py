@@ -29,7 +29,7 @@ from losswright.reading.series import type_series
 from losswright.reading.workbook import read_sheet
 from losswright.reading_options import ReadOptions
 
-_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_file(
@@ -40,7 +40,7 @@ def read_file(
         return read_folder(path.expanduser(), like, targets)
     if path.suffix.lower() == ".npy":
         return Table(_read_matrix(path))
-    options = _settings(options, like)
+    options = settled_options(options, like)
     file, notes = path.name, list[str]()
     targets = targets or (like.layout.targets if like else ())
     content = _content(path, options, like, targets, notes)
@@ -53,11 +53,11 @@ def read_file(
     layout = replace(layout, folder=str(path.expanduser().absolute().parent))
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     return Table(
-        frame, layout, (f"Read {size} from {file}: {description}.", *notes, *_style_notes(frame, layout))
+        frame, layout, (f"Read {size} from {file}: {description}.", *notes, *style_notes(frame, layout))
     )
 
 
-def _style_notes(frame: pd.DataFrame, layout: Layout) -> list[str]:
+def style_notes(frame: pd.DataFrame, layout: Layout) -> list[str]:
     styles = {
         ",": "with a decimal comma",
         "dmy": "with the day before the month",
@@ -70,7 +70,7 @@ def _style_notes(frame: pd.DataFrame, layout: Layout) -> list[str]:
     ]
 
 
-def _settings(options: ReadOptions, like: Template | None) -> ReadOptions:
+def settled_options(options: ReadOptions, like: Template | None) -> ReadOptions:
     if options.decimal not in (None, ".", ","):
         raise InputError(f"--decimal takes '.' or ',', not {options.decimal!r}.")
     if (options.skip_rows or 0) < 0:
@@ -95,9 +95,9 @@ def _content(
         return read_arrays(
             path.name, raw, (*(like.features if like else ()), *targets), notes
         ), "NumPy arrays"
-    if raw.startswith(_WORKBOOKS):
+    if raw.startswith(WORKBOOKS):
         return read_sheet(path.name, raw, options.sheet)
-    if raw.startswith(_PARQUET) and (raw.endswith(_PARQUET) or path.suffix == ".parquet"):
+    if raw.startswith(PARQUET) and (raw.endswith(PARQUET) or path.suffix == ".parquet"):
         return read_parquet(path.name, raw), "Parquet"
     text, encoding = delimited.decode(path.name, raw, options.encoding, like.layout.encoding if like else "")
     del raw
@@ -105,11 +105,16 @@ def _content(
         return read_json(path.name, text), "JSON"
     if is_json_lines(path.name, text):
         return read_json_lines(path.name, text), "JSON Lines"
+    return delimited.split(path.name, text, encoding, options_for_text(text, options, like))
+
+
+def options_for_text(text: str, options: ReadOptions, like: Template | None) -> ReadOptions:
+    """Text under the name of a model's only feature is one column, whatever marks it holds."""
     if like is not None and len(like.features) == 1 and not options.separator:
         first_line = fold(text[:1000].partition("\n")[0]).strip('"')
         if first_line == fold(like.features[0]):
-            options = replace(options, separator="none")
-    return delimited.split(path.name, text, encoding, options)
+            return replace(options, separator="none")
+    return options
 
 
 def _bytes(path: Path) -> bytes:
@@ -120,7 +125,7 @@ def _bytes(path: Path) -> bytes:
         if path.expanduser().stat().st_size > limits.MAX_BYTES:
             raise too_large
         raw = path.expanduser().read_bytes()
-        if not raw.startswith(_GZIP):
+        if not raw.startswith(GZIP):
             return raw
         # The size is measured in a pass of its own, which keeps nothing in memory.
         with gzip.open(pa.BufferReader(raw)) as unpacked:
@@ -154,9 +159,9 @@ def _from_grid(
 ) -> tuple[pd.DataFrame, Layout]:
     body = extract_body(file, grid, options, like, keep_empty_rows, notes)
     grid.columns.clear()
-    context = Context(file, body.rows, options.missing, _styles(options), grid.separator, notes=notes)
+    context = Context(file, body.rows, options.missing, given_styles(options), grid.separator, notes=notes)
     context.training_separator = like.layout.separator if like else None
-    frame, forms = _typed(type_columns, body.columns, options, like, targets, context)
+    frame, forms = typed_frame(type_columns, body.columns, options, like, targets, context)
     return frame, Layout(
         forms,
         body.header,
@@ -176,12 +181,12 @@ def _from_typed(
     targets: tuple[str, ...],
     notes: list[str],
 ) -> tuple[pd.DataFrame, Layout]:
-    context = Context(file, None, options.missing, _styles(options), notes=notes)
-    frame, forms = _typed(type_series, dict(frame.items()), options, like, targets, context)
+    context = Context(file, None, options.missing, given_styles(options), notes=notes)
+    frame, forms = typed_frame(type_series, dict(frame.items()), options, like, targets, context)
     return frame, Layout(forms, missing=options.missing)
 
 
-def _typed(
+def typed_frame(
     convert: Callable[..., tuple[dict[str, pd.Series], dict[str, Form]]],
     given: dict[str, Any],
     options: ReadOptions,
@@ -196,7 +201,7 @@ def _typed(
     used = set(map(fold, like.features if like else names))
     unused = {name: given.pop(name) for name in names if fold(name) not in used}
     columns, forms = convert(given, known, context)
-    context.styles = {form.kind: form.style for form in forms.values() if form.style} | _styles(options)
+    context.styles = {form.kind: form.style for form in forms.values() if form.style} | given_styles(options)
     context.is_needed = False
     for name, cells in unused.items():
         try:
@@ -210,7 +215,7 @@ def _typed(
     }
 
 
-def _styles(options: ReadOptions) -> dict[str, str]:
+def given_styles(options: ReadOptions) -> dict[str, str]:
     order = None if options.day_first is None else "dmy" if options.day_first else "mdy"
     return {kind: style for kind, style in (("number", options.decimal), ("date", order)) if style}
 

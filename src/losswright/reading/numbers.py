@@ -27,7 +27,7 @@ _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 def plain(cells: pa.Array) -> tuple[pa.Array, str] | None:
     """The quick way for a column of bare numbers: their values, and the decimal mark that they show."""
-    sample = [cell for cell in _spread_sample(cells) if cell is not None]
+    sample = [cell for cell in spread_sample(cells).to_pylist() if cell is not None]
     joined = "".join(sample)
     mark = "," if "," in joined else "." if "." in joined else ""
     is_shown = any(mark in cell and not _EITHER_MARK.fullmatch(cell) for cell in sample)
@@ -46,8 +46,9 @@ def plain(cells: pa.Array) -> tuple[pa.Array, str] | None:
         return None
 
 
-def _spread_sample(cells: pa.Array) -> list[str | None]:
-    return cells.take(np.arange(0, len(cells), len(cells) // 40 + 1)).to_pylist()
+def spread_sample(cells: pa.Array) -> pa.Array:
+    """The cells that :func:`plain` takes the decimal mark from."""
+    return cells.take(np.arange(0, len(cells), len(cells) // 40 + 1))
 
 
 def readings(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -18,14 +18,19 @@ def read_parquet(file: str, raw: bytes) -> pd.DataFrame:
         limits.check_size(file, metadata.num_rows, metadata.num_columns)
         _check_unpacked_size(file, raw, metadata)
         stored = parquet.ParquetFile(pa.BufferReader(raw)).read()
-        stored.validate(full=True)
-        frame = stored.to_pandas(date_as_object=False)
+        if not stored.num_rows or not stored.num_columns:
+            raise InputError(f"{file} is empty.")
+        return as_named_frame(stored)
     except (pa.ArrowException, OSError, UnicodeError, JSONDecodeError) as error:
         raise InputError(
             f"{file} is a damaged Parquet file ({error}). Write it again, with its text in UTF-8."
         ) from None
-    if frame.empty:
-        raise InputError(f"{file} is empty.")
+
+
+def as_named_frame(stored: pa.Table) -> pd.DataFrame:
+    """The table, with a named index among its columns."""
+    stored.validate(full=True)
+    frame = stored.to_pandas(date_as_object=False)
     return as_frame(frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame)
 
 

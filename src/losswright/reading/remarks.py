@@ -13,7 +13,7 @@ from losswright.reading.header import TopRows
 from losswright.reading.layout import Template
 from losswright.reading.series import TEXT_KINDS
 
-_TOTAL = r"(?i)^(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?$"
+TOTAL = r"(?i)^(grand )?(totals?|sum|summe|gesamt|insgesamt|totale|totaal)\s*:?$"
 
 
 def without_remarks(
@@ -58,7 +58,7 @@ def without_remarks(
     for row, cells in zip(tail[::-1], grid.cells(tail)[::-1], strict=True):
         text = next(filter(None, cells))
         is_short = grid.lengths[row] < head.width
-        if re.match(_TOTAL, text):
+        if re.match(TOTAL, text):
             is_alone = pc.sum(pc.equal(grid.columns[lead], text)).as_py() <= 1
             has_gaps = filled[row].sum() < min(head.width, 2 if like else np.inf)
             is_remark = is_alone and (is_typed or has_gaps or _adds_up(grid, rows[rows < row], cells, lead))
@@ -91,7 +91,7 @@ def _has_number(cells: np.ndarray) -> bool:
 
 def _adds_up(grid: Grid, above: np.ndarray, cells: np.ndarray, lead: int) -> bool:
     """Whether any of these cells is the sum of its column, which tells a total from a customer named Total."""
-    is_total = pc.match_substring_regex(grid.columns[lead].take(above), _TOTAL).to_numpy(zero_copy_only=False)
+    is_total = pc.match_substring_regex(grid.columns[lead].take(above), TOTAL).to_numpy(zero_copy_only=False)
     for position in np.flatnonzero(cells != "")[:50]:
         column = grid.columns[position]
         written = pa.concat_arrays([column.take(above[~is_total]), pa.array([cells[position]], column.type)])

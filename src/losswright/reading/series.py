@@ -47,7 +47,7 @@ def type_series(
         wanted = known[name].kind if name in known else None
         forms[name] = Form(kind)
         if kind == "text" or (wanted not in (None, kind) and {wanted, kind} != {"number", "boolean"}):
-            texts[name] = _as_text(values)
+            texts[name] = as_text(values)
         elif kind == "number":
             typed[name] = without_codes(values, context.missing, ".")
     retyped, found = type_columns(texts, known, context)
@@ -66,7 +66,7 @@ def as_numbers(values: pd.Series) -> np.ndarray:
     return values.to_numpy(np.float64, na_value=np.nan)
 
 
-def _as_text(values: pd.Series) -> pa.Array:
+def as_text(values: pd.Series) -> pa.Array:
     if not isinstance(values.dtype, pd.StringDtype):
         values = values.astype(object).map(_cell_text, na_action="ignore").astype(TEXT)
     return trimmed(pa.table({"cells": values})["cells"].combine_chunks().fill_null(""))

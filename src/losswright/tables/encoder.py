@@ -20,6 +20,8 @@ from losswright.tables import units
 from losswright.tables.columns import KINDS, Column, Offer, Run
 from losswright.tables.loading import as_table
 
+_FEW_ROWS = 20
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -117,7 +119,7 @@ class Encoder:
 
     def transform(self, frame: Any, run: Run | None = None) -> np.ndarray:
         """The (rows, width) float64 matrix, with NaN for a number that is missing or infinite."""
-        table = as_table(frame, like=self)
+        table = frame if isinstance(frame, Table) else as_table(frame, like=self)
         typed, rows, folder = self._typed(table, self.spans), len(table.frame), _folder(table)
         check_size("The encoded table", rows, self.width)
         matrix, run = np.zeros((rows, self.width)), run or Run()
@@ -127,6 +129,12 @@ class Encoder:
         for column, span in self.blocks:
             column.encode(column.content(typed[column.name], folder).set_axis(numbers), matrix[:, span], run)
         return matrix
+
+    def for_parts_of(self, table: Table) -> "Encoder":
+        """Refuse a table that ``transform`` would. Its parts need not then hold values of the usual size."""
+        self._typed(table, self.spans)
+        forms = {name: form._replace(magnitudes=()) for name, form in self.layout.forms.items()}
+        return replace(self, layout=replace(self.layout, forms=forms))
 
     def content(self, frame: Any) -> dict[str, np.ndarray]:
         """For each column of texts or pictures, the texts or the absolute paths, with None for an empty cell."""
@@ -176,12 +184,22 @@ class Encoder:
                 f"The table lacks {listed(absent)}, which the model was trained on. "
                 + suggestion(given, absent[0])
             )
+        # Typing a column takes longer than predicting a row, and known categories come out of it unchanged.
+        known = {
+            column.name: found.pop(column.name)
+            for column in (self.columns if len(table.frame) <= _FEW_ROWS else ())
+            if column.name in found and self._holds_only_levels(column, found[column.name])
+        }
         typed, forms = type_series(found, self.layout.forms, Context(missing=self.layout.missing))
         for name, values in typed.items():
             if self.layout.forms[name].kind == "number":
                 symbol = _with_style(forms[name], table.layout.forms.get(str(values.name))).symbol
                 units.refuse_other_unit(name, as_numbers(values), symbol, self.layout.forms[name])
-        return typed
+        return typed | known
+
+    def _holds_only_levels(self, column: Column, values: pd.Series) -> bool:
+        is_text = self.layout.forms[column.name].kind in TEXT_KINDS and bool(column.levels)
+        return is_text and all(isinstance(cell, str) and cell in column.levels for cell in values.tolist())
 
 
 def named(names: Any) -> list[str]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -66,12 +67,18 @@ def merging_note(name: object, merged: Mapping[str, str]) -> str:
 def locate(spellings: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """Each spelling's position in `known`, or -1. Case and number format matter only between rivals."""
     exact = {spelling: position for position, spelling in enumerate(known)}
+    loose = _loose_positions(tuple(known))
+    found = [exact[text] if text in exact else loose.get(_loosely(text), -1) for text in spellings]
+    return np.array(found, dtype=np.int64)
+
+
+@lru_cache(maxsize=1024)  # a deployed model asks again for every row
+def _loose_positions(known: tuple[str, ...]) -> dict[str | float, int]:
     loose: dict[str | float, int] = {}
     for position, spelling in enumerate(known):
         key = _loosely(spelling)
         loose[key] = -1 if key in loose else position
-    found = [exact[text] if text in exact else loose.get(_loosely(text), -1) for text in spellings]
-    return np.array(found, dtype=np.int64)
+    return loose
 
 
 def _stem(text: str) -> str:

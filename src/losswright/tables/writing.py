@@ -10,7 +10,9 @@ _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
-def write_csv(frame: pd.DataFrame, destination: str | os.PathLike[str] | IO[str]) -> None:
+def write_csv(
+    frame: pd.DataFrame, destination: str | os.PathLike[str] | IO[str], header: bool = True
+) -> None:
     """Write the frame without its index. Text that starts like a formula gets a leading apostrophe.
 
     >>> import sys
@@ -24,7 +26,9 @@ def write_csv(frame: pd.DataFrame, destination: str | os.PathLike[str] | IO[str]
         if dtype.kind in "OSU":
             cells = frame.iloc[:, position].to_numpy(object)
             safe.isetitem(position, pd.Series(list(map(_defused, cells)), frame.index, dtype=object))
-    safe.to_csv(destination, index=False, header=list(map(_defused, frame.columns)), lineterminator="\n")
+    safe.to_csv(
+        destination, index=False, header=header and list(map(_defused, frame.columns)), lineterminator="\n"
+    )
 
 
 def _defused(cell: Any) -> Any:
