@@ -283,3 +283,26 @@ def test_importance_and_the_exported_module_cover_every_target(numbers):
     features = study.model.encode(X)
     exported = torch.export.export(study.model.to_torch(), (features,)).module()
     np.testing.assert_allclose(exported(features), study.model.predict(X), rtol=1e-5)
+
+
+def test_a_target_that_was_measured_only_early_is_named_as_unscored():
+    X, Y = table(200, gaps=0)
+    Y.loc[60:, "small"] = np.nan
+    study = losswright.compare(X, Y[["big", "small"]], time=np.arange(200), losses=["mse"], **STUDY)
+    assert any("No scored row has a label for 'small'" in note for note in study.summary["notes"])
+    assert [own["metrics"]["r2"] is None for own in study.summary["targets"]] == [False, True]
+    assert "as a mean over 1 target." in render_page(study.summary, study.details)
+    assert study.model.predict_table(X).isna().any().loc[lambda gap: gap].index.tolist() == [
+        "low_small",
+        "high_small",
+    ]
+
+
+def test_lap_blames_a_source_for_its_wrong_target_and_not_for_its_gaps():
+    X, Y = table(800, gaps=0)
+    Y, sources = Y[["big", "small"]].copy(), np.arange(800) % 4
+    Y.loc[sources == 1, "small"] = np.nan
+    Y.loc[sources == 2, "small"] = Y["small"][sources == 2].to_numpy()[::-1]
+    model = NeuralRegressor(loss="lap", networks=1, **FAST).fit(X, Y, sources=sources)
+    weights = model.diagnostics_["sources"].set_index(["target", "source"])["weight"]
+    assert weights.pop(("small", "2")) < 0.5 and weights.min() > 0.9

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from losswright.phrases import counted
 from losswright.report.spelling import Scale, shortened
 
 _PEERS = {"boosted-trees": "boosted trees", "dummy": "a constant guess"}
@@ -34,7 +35,7 @@ def opening(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Opening:
     metric = summary["metric"]
     scores = {words: each.get("metrics", {}) | {metric: each["mean"]} for words, each in models.items()}
     plain = "mae" if details["has_distances"] else metric if metric in _PLAIN else "accuracy"
-    several = summary.get("targets")
+    several = [each for each in summary.get("targets", ()) if each["metrics"][metric] is not None]
     plain = metric if several else plain  # errors in different units have no meaningful mean
     names = [name for name in dict.fromkeys([plain, metric]) if all(name in each for each in scores.values())]
     scales = {n: Scale.fitting([scores["this model"][n]], percent=n.endswith("accuracy")) for n in names}
@@ -44,7 +45,7 @@ def opening(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Opening:
         header.append(f"{metric} on the test file")
         rows = {words: [*row, scales[metric](models[words].get("test"))] for words, row in rows.items()}
     claim = _PLAIN[names[0]][1] if names[0] in _PLAIN else f"scores {{}} in {names[0]}"
-    claim += f", as a mean over {len(several):,} targets" if several else ""
+    claim += f", as a mean over {counted(len(several), 'target')}" if several else ""
     rows_seen = "new rows" + ", counted by their weights" * summary["weighted"]
     target, figure = shortened(summary["target"], 60), rows["this model"][0]
     headline = f"On {rows_seen}, the model of “{target}” {claim.format(figure)}."

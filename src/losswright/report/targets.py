@@ -15,7 +15,7 @@ def target_records(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
         others = {shown: each["references"].get(name) for name, shown in _REFERENCES.items()}
         scored = {metric: each["metrics"], **others, "test file": each.get("test")}
         scores = {name: own[metric] for name, own in scored.items() if own}
-        scale = Scale.fitting(scores.values())
+        scale = Scale.fitting(scores.values()) if metric in ("rmse", "mae") else Scale(3)
         records.append(
             {"target": each["target"], "rows": each["rows"]}
             | ({"r2": Scale(3)(each["metrics"]["r2"])} if metric == "rmse" else {})

@@ -6,10 +6,21 @@ import numpy as np
 import torch
 
 from losswright.metrics import Scored
+from losswright.phrases import listed
 from losswright.studies.testing import Tested
 from losswright.tables.targets import Several
 from losswright.training.fit import Fits
 from losswright.training.trials import out_of_fold
+
+
+def unscored_notes(fits: Fits) -> list[str]:
+    """A target that was measured only early, or only by untrusted sources, is in no score."""
+    dataset, rows = fits.plan.dataset, fits.held_out[0]
+    parts = dataset.target.each(dataset.y[rows[dataset.is_trusted[rows]]])
+    names = [part.target.name for part in parts if not len(part.rows)]
+    return [
+        f"No scored row has a label for {listed(names)}, so nothing shows how well that is predicted."
+    ] * bool(names)
 
 
 def each_target(fits: Fits, loss: str, references: list[str], tested: Tested | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from losswright.metrics import Labels, Prediction
 from losswright.studies import details
-from losswright.studies.each_target import each_target
+from losswright.studies.each_target import each_target, unscored_notes
 from losswright.studies.results import Results, plain, provenance
 from losswright.studies.robustness import Robustness
 from losswright.studies.snippet import snippet
@@ -84,7 +84,7 @@ def summarise(findings: Findings, command: str) -> Results:
         **diagnostics,
         **({"robustness": robustness.table} if robustness else {}),
         "splits": {"count": fits.count, "description": plan.splits.description},
-        "notes": notes,
+        "notes": [*notes, *unscored_notes(fits)],
         "snippet": snippet(plan, recipes[verdict.recommended], best["setting"], best["epoch"]),
         **provenance(plan.options, command),
     }

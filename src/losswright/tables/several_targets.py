@@ -43,9 +43,9 @@ def fit_targets(
 
     columns = [column for _, column in labels.items()]
     parts = [fitted(column, task) for column in columns]
-    reason = "each of them looks like that"
+    reason = "that is the guess for each of them"
     if len(kinds := {part.task: part for part in parts}) > 1:
-        common, reason = _common_task(kinds), "that suits them all"
+        common, reason = _common_task(kinds), "their guesses differ, and that suits them all"
         parts = [
             part if part.task == common else fitted(own, common)
             for part, own in zip(parts, columns, strict=True)

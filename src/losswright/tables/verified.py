@@ -116,7 +116,7 @@ def _read_review(path: Path, id_column: str, target: Target) -> pd.DataFrame:
     forms = dict.fromkeys(["item", id_column, "picked", "key"], Form("verbatim"))
     forms |= dict.fromkeys(["given", "label", "verified"], Form("verbatim" if target.labels else "number"))
     return read_file(
-        path, ReadOptions(), Template(Layout(forms), tuple(forms), (), frozenset()), None, False
+        path, ReadOptions(), Template(Layout(forms), tuple(forms), (), frozenset()), (), False
     ).frame
 
 
