@@ -33,8 +33,10 @@ def as_frame(X: Any) -> pd.DataFrame:
     else:
         matrix = _as_matrix(X)
         frame = pd.DataFrame(matrix, columns=numbered(matrix.shape[1]), copy=False)
-    frame.columns = distinct_names(map(_flat, frame.columns))
-    kinds = {dtype.kind for dtype in frame.dtypes}
+    written = frame.columns.tolist()
+    if (names := distinct_names(map(_flat, written))) != written:
+        frame.columns = names
+    kinds = {dtype.kind for dtype in frame.dtypes if not isinstance(dtype, pd.StringDtype)}
     if "c" in kinds:
         raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     return frame.infer_objects() if "O" in kinds else frame

@@ -26,7 +26,8 @@ def spell(value: Any) -> str:
 
 def factorize(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's index into the distinct spellings, or -1 where it is missing or blank."""
-    codes, distinct = pd.factorize(values)
+    # On a few rows, an array is several times quicker than a Series.
+    codes, distinct = pd.factorize(values.to_numpy(object) if len(values) < 100 else values)
     index: dict[str, int] = {"": -1}
     merged = [index.setdefault(spell(value), len(index) - 1) for value in distinct.tolist()]
     return np.array([*merged, -1])[codes], list(index)[1:]
