@@ -161,7 +161,7 @@ class AuditOptions(LabelOptions, TableOptions, RunOptions, TrainingOptions):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CompareOptions(TableOptions, SupervisedOptions, RunOptions):
+class CompareOptions(LabelOptions, TableOptions, SupervisedOptions, RunOptions):
     """What a comparison of losses adds."""
 
     target: Sequence[str] = option(
@@ -169,7 +169,7 @@ class CompareOptions(TableOptions, SupervisedOptions, RunOptions):
         "The column that holds the labels. Several, or a pattern such as 'gas_*', are learned by one model.",
     )
     source: str | None = option(
-        None, "The column that says who or what gave each label. Adds the lap loss.", once=True
+        None, "The column that says who or what gave each label. Adds the losses that use it.", once=True
     )
     time: str | None = option(
         None,

@@ -4,9 +4,6 @@ import os
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from losswright.api.arguments import (
     column_names,
     one_of,
@@ -15,22 +12,19 @@ from losswright.api.arguments import (
     sort_options,
     with_options,
 )
+from losswright.api.labels import as_written, gathered
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.options import AuditOptions
 from losswright.progress import Progress
 from losswright.reading.folders import LABEL, is_folder
-from losswright.reading.frames import as_frame, matching_names
 from losswright.reading_options import ReadOptions
 from losswright.running.folder import Folder
 from losswright.studies.audit import demo as demonstration
 from losswright.studies.audit.conduct import conduct, identity, plan_for
 from losswright.studies.audit.evidence import collect
 from losswright.studies.audit.summary import summarise
-from losswright.tables.annotations import gather
 from losswright.tables.inputs import is_path
-from losswright.tables.roles import is_name
-from losswright.tables.verified import as_several
 from losswright.torch_modes import default_modes
 
 
@@ -68,7 +62,7 @@ def audit(
     progress = progress or Progress()
     extras = [f"{name}={name}" for name, value in {"y": y, "sources": sources}.items() if value is not None]
     inputs = None if extras else ["--demo"] if demo else [os.fspath(X)] if is_path(X) else None
-    named = tuple(os.fspath(each) if is_path(each) else each for each in as_several(verified))
+    named = as_written(verified)
     command = repeating("audit", inputs, ["X", *extras], replace(settings, verified=named), reading)
     if demo == (X is not None or y is not None):
         raise InputError("Give either a file and its --target column, or --demo.")
@@ -78,10 +72,12 @@ def audit(
     elif is_path(X) and y is None and is_folder(X):
         settings = replace(settings, target=settings.target or LABEL)
 
-    X, roles, verified = _roles(X, y, sources, verified, settings)
-    stay = [*settings.keep, *settings.drop, settings.group, *as_several(verified)]
-    stay = [part for name in stay if isinstance(name, str) for part in (name, *name.split(","))]
-    found = gather(X, **roles, keep=stay, options=reading)
+    target, source = (
+        one_of("y", y, "target", settings.target),
+        one_of("sources", sources, "source", settings.source),
+    )
+    staying = [*settings.keep, *settings.drop, settings.group]
+    found, verified = gathered(X, target, source, verified, settings, staying, reading)
     columns = found.items.frame.columns
     settings = replace(
         settings,
@@ -99,38 +95,3 @@ def audit(
     findings, model, notes = conduct(evidence, plan, settings, folder, progress)
     results = summarise(evidence, findings, plan.options if plan else settings, notes, command)
     return Study.finish(results, model, evidence.notes, folder, progress)
-
-
-def _roles(
-    X: Any, y: Any, sources: Any, verified: Any, settings: AuditOptions
-) -> tuple[Any, dict[str, Any], Any]:
-    """The shapes that labels have in Python, as the table and the roles that a file would give."""
-    roles = {
-        "target": one_of("y", y, "target", settings.target),
-        "source": one_of("sources", sources, "source", settings.source),
-    }
-    roles |= {"item": settings.item, "items": settings.items, "raters": settings.raters or None}
-    items = roles["items"]
-    if isinstance(items, str):
-        is_ids = bool(matching_names(map(str, getattr(X, "columns", ())), items))
-    else:
-        is_ids = not is_path(items) and np.ndim(items) == 1
-    if is_ids:
-        roles |= {"item": one_of("items", items, "item", settings.item), "items": None}
-    if y is None or is_name(y) or is_path(X):
-        return X, roles, verified
-
-    if np.ndim(y) == 2 and np.shape(y)[1] > 1:
-        raters = as_frame(y) if hasattr(y, "columns") else as_frame(y).add_prefix("rater ")
-        table = raters[[]] if X is None else as_frame(X)
-        if len(table) != len(raters):
-            raise InputError(f"y has {len(raters):,} rows, and X has {len(table):,}.")
-        table = pd.concat([table.drop(columns=raters.columns, errors="ignore"), raters], axis=1)
-        return table, roles | {"target": None, "raters": list(raters)}, verified
-    if X is not None and is_ids and not is_name(items) and len(table := as_frame(X)) != len(items):
-        ids = X.index if hasattr(X, "columns") and hasattr(X, "index") else np.arange(len(table))
-        if np.ndim(verified) == 1 and len(verified) == len(table):
-            verified = dict(zip(ids, verified, strict=True))
-        item = pd.Series(np.asarray(items), name="item")
-        return None, roles | {"item": item, "items": table.assign(item=np.asarray(ids))}, verified
-    return X, roles, verified

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from torch import nn
 
@@ -16,19 +17,28 @@ from losswright.api.arguments import (
     sort_options,
     with_options,
 )
+from losswright.api.labels import as_written, gathered
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
+from losswright.labels import Votes
+from losswright.labels.votes import plurality
 from losswright.options import CompareOptions
 from losswright.progress import Progress
 from losswright.reading.folders import LABEL, is_folder
 from losswright.reading_options import ReadOptions
 from losswright.running.folder import Folder
 from losswright.studies.compare import conduct, plan_for
+from losswright.studies.scored_labels import with_scored_labels
 from losswright.tables import Dataset, as_table, prepare, prepare_test
 from losswright.tables.columns import Run
+from losswright.tables.exports import is_export
 from losswright.tables.inputs import is_path
 from losswright.tables.label_columns import as_target
+from losswright.tables.label_rows import prepare_labels
+from losswright.tables.verified import read_verified, verified_columns
 from losswright.torch_modes import default_modes
+
+_AS_THEY_ARE = ("time", "task", "order", "metric", "trusted", "class_weight")
 
 
 @with_options(CompareOptions, ReadOptions)
@@ -60,7 +70,8 @@ def compare(
         progress: told the notes and the share done, while the study runs.
         **options: as for the command.
 
-    ``losses`` may hold your own recipes, and ``test`` may be a DataFrame or a pair ``(X, y)``.
+    ``losses`` may hold your own recipes, and ``test`` may be a DataFrame or a pair ``(X, y)``. ``items`` and
+    ``verified`` take what they take in ``audit``.
 
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(120, 3))
@@ -70,16 +81,19 @@ def compare(
     """
     if not isinstance(options.get("target"), str | int | list | tuple | None):  # the labels themselves
         y = one_of("y", y, "target", options.pop("target"))
+    verified = options.pop("verified", None)
     settings, reading = sort_options(options, CompareOptions, ReadOptions)
     progress = progress or Progress()
     given = {"y": y, "sources": sources, "groups": groups, "sample_weight": sample_weight}
     given |= {"cv": cv, "backbone": backbone}
     extras = [f"{name}={name}" for name, value in given.items() if value is not None]
     inputs = None if extras else ["--demo"] if demo else [os.fspath(X)] if is_path(X) else None
-    command = repeating("compare", inputs, ["X", *extras], settings, reading)
+    command = repeating(
+        "compare", inputs, ["X", *extras], replace(settings, verified=as_written(verified)), reading
+    )
     if demo == (X is not None):
         raise InputError("Give either a file and its --target column, or --demo.")
-    refuse_unused(reading, [X, settings.test])
+    refuse_unused(reading, [X, settings.test, settings.items])
     if demo:
         X, settings = _demo_table(), replace(settings, target=settings.target or ("diagnosis",))
     elif is_path(X) and y is None and is_folder(X):
@@ -92,20 +106,9 @@ def compare(
         "weight": one_of("sample_weight", sample_weight, "weight", settings.weight),
     }
     as_array = backbone is not None and not is_path(X) and not hasattr(X, "columns")
-    X = X if as_array else as_table(X, reading, target=roles["target"])
-    columns = () if as_array else X.frame.columns
-    dataset = prepare(
-        X,
-        **roles,
-        **{name: getattr(settings, name) for name in ("time", "task", "order", "metric", "trusted")},
-        class_weight=settings.class_weight,
-        drop=column_names(settings.drop, columns),
-        keep=column_names(settings.keep, columns),
-        detect=cv is None or isinstance(cv, int),
-        as_array=as_array,
-        options=settings,
-        progress=progress,
-    )
+    roles |= {name: getattr(settings, name) for name in _AS_THEY_ARE}
+    roles |= {"detect": cv is None or isinstance(cv, int), "options": settings, "progress": progress}
+    dataset = _dataset(X, roles, verified if as_written(verified) else None, settings, reading, as_array)
     plan = plan_for(
         _with_test(dataset, settings.test, reading, Run(settings.device, progress)), settings, cv, backbone
     )
@@ -114,6 +117,43 @@ def compare(
     return Study.begin(plan.notes, folder, progress) or Study.finish(
         *conduct(plan, settings, folder, progress, command), plan.notes, folder, progress
     )
+
+
+def _dataset(
+    X: Any,
+    roles: dict[str, Any],
+    verified: Any,
+    settings: CompareOptions,
+    reading: ReadOptions,
+    as_array: bool,
+) -> Dataset:
+    """One row a label, with the labels to score against. ``roles`` are arguments of ``prepare``."""
+
+    def named(columns: Any, *dropped: str) -> dict[str, Any]:
+        drop = [*column_names(settings.drop, columns), *dropped]
+        return {"drop": drop, "keep": column_names(settings.keep, columns)}
+
+    target = roles["target"]
+    if not (settings.raters or any(each is not None for each in (settings.item, settings.items, verified))):
+        table = X if as_array else as_table(X, reading, target=target)
+        if as_array or not is_export(table, target):
+            columns = () if as_array else table.frame.columns
+            return with_scored_labels(prepare(table, **roles, **named(columns), as_array=as_array))
+    elif as_array or len(settings.target) > 1 or np.ndim(target) > 1:
+        raise InputError("--item, --items, --raters and --verified take a table, with one target.")
+
+    staying = [*settings.keep, *settings.drop, *(roles[role] for role in ("group", "time", "weight"))]
+    found, verified = gathered(
+        X, roles.pop("target"), roles.pop("source"), verified, settings, staying, reading
+    )
+    dataset = prepare_labels(
+        found, **roles, **named(found.items.frame.columns, *verified_columns(verified, found))
+    )
+    votes, given = Votes.of(dataset.items, np.arange(len(dataset.y)), dataset.y, len(found.ids)), None
+    if found.is_numbered and verified is not None:
+        given = plurality(votes.tally(dataset.target.outputs)) if dataset.target.labels else votes.mean()
+    checked = read_verified(verified, found, dataset.target, given)
+    return with_scored_labels(replace(dataset, notes=(*dataset.notes, *checked.notes)), checked.verified)
 
 
 def _with_test(dataset: Dataset, given: Any, reading: ReadOptions, run: Run) -> Dataset:

@@ -21,6 +21,7 @@ from losswright.recipes.baselines import GCE, MSE, SSE, CrossEntropy, Huber, Lab
 from losswright.recipes.classification_based import CB1, CB2, CB3
 from losswright.recipes.corn import CORN
 from losswright.recipes.covariance import Covariance
+from losswright.recipes.crowds import Annotator, Consensus
 from losswright.recipes.label_diversity import HLGauss, LabelDiversity, OneHead
 from losswright.recipes.plasticity import LAP
 from losswright.recipes.several import serving as serving
@@ -44,13 +45,16 @@ BUILT_IN = {
     recipe.name: recipe
     for recipe in (
         *(CrossEntropy, MSE, SSE, WeightDecay, LabelSmoothing, GCE, Huber),
-        *(CB1, CB2, CB3, CORN, OneHead, HLGauss, LabelDiversity, Covariance, LAP),
+        *(CB1, CB2, CB3, CORN, OneHead, HLGauss, LabelDiversity, Covariance),
+        *(LAP, Annotator, Consensus),
         *(DCCA, EckartYoung, InfoNCE),
     )
 }
 
 
-def find_recipe(loss: str | Recipe | type[Recipe], task: str, has_sources: bool) -> Recipe:
+def find_recipe(
+    loss: str | Recipe | type[Recipe], task: str, has_sources: bool, has_consensus: bool = False
+) -> Recipe:
     """The recipe that a user named or gave, if it suits the data."""
     if isinstance(loss, str):
         if (known := BUILT_IN.get(loss.strip().lower().replace("_", "-"))) is None:
@@ -69,18 +73,25 @@ def find_recipe(loss: str | Recipe | type[Recipe], task: str, has_sources: bool)
         )
     if "sources" in recipe.columns and not has_sources:
         raise InputError(f"The loss {recipe.name} needs each label's source: give --source, or sources=.")
+    if "consensus" in recipe.columns and not has_consensus:
+        raise InputError(
+            f"The loss {recipe.name} is for a study in which many items have labels by several sources."
+        )
     return recipe
 
 
-def choose_recipes(losses: Sequence[str | Recipe], task: str, has_sources: bool) -> list[Recipe]:
+def choose_recipes(
+    losses: Sequence[str | Recipe], task: str, has_sources: bool, has_consensus: bool = False
+) -> list[Recipe]:
     """The baseline, then the given losses, or else every one that suits the data."""
+    lacking = {column for column, has in (("sources", has_sources), ("consensus", has_consensus)) if not has}
     suitable = [
         recipe()
         for recipe in BUILT_IN.values()
-        if task in recipe.tasks and (has_sources or "sources" not in recipe.columns)
+        if task in recipe.tasks and lacking.isdisjoint(recipe.columns)
     ]
     chosen: dict[str, Recipe] = {suitable[0].name: suitable[0]}
-    for recipe in [find_recipe(loss, task, has_sources) for loss in losses] or suitable:
+    for recipe in [find_recipe(loss, task, has_sources, has_consensus) for loss in losses] or suitable:
         if repr(chosen.setdefault(recipe.name, recipe)) != repr(recipe):
             raise InputError(f"Two different losses are named {recipe.name}. Give one another name.")
     return list(chosen.values())

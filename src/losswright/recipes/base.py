@@ -37,12 +37,13 @@ class Problem:
 
 @dataclass(frozen=True)
 class Batch:
-    """One step of one network. Of ``target``, ``rows`` and ``sources``, it has the recipe's ``columns``."""
+    """One step of one network. Of the fields from ``target`` to ``sources``, it has the recipe's ``columns``."""
 
     outputs: Tensor  # (rows, width)
     features: Tensor = None  # type: ignore[assignment]  # (rows, F): what enters the last layer
     weight: Tensor = None  # type: ignore[assignment]  # (width, F): that layer's weight
     target: Tensor = None  # type: ignore[assignment]  # class indices, or standardised numbers
+    consensus: Tensor = None  # type: ignore[assignment]  # of the item's votes: probabilities, or a number
     rows: Tensor = None  # type: ignore[assignment]  # positions in the data set
     sources: Tensor = None  # type: ignore[assignment]  # indices from 0
     problem: Problem = None  # type: ignore[assignment]
@@ -90,6 +91,7 @@ class Usage(NamedTuple):
     after_model: str = ""
     width: str = ""
     predict: str = ""
+    parameters: str = ""  # a module besides ``model`` that trains
 
 
 class Recipe:

@@ -131,7 +131,7 @@ class EachTarget(Recipe):
         heads, calls, imports = dict[str, str](), [], ""
         for block in self.target.blocks:
             own = self.own_usage(replace(problem, target=block.kind), setting)
-            if own is None or own.after_model:
+            if own is None or own.after_model or own.parameters:
                 return None
             source = _HEAD.format(
                 name="head",

@@ -39,7 +39,9 @@ _FINAL_SHARE_OF_TIME = 0.25
 def plan_for(
     dataset: Dataset, options: CompareOptions, cv: Any = None, backbone: Callable[[], nn.Module] | None = None
 ) -> Plan:
-    recipes = choose_recipes(options.losses, dataset.target.task, dataset.sources is not None)
+    recipes = choose_recipes(
+        options.losses, dataset.target.task, dataset.sources is not None, dataset.consensus is not None
+    )
     if taken := {recipe.name for recipe in recipes} & {each.name for each in (Dummy, *_REFERENCES)}:
         raise InputError(f"{taken.pop()} is the name of a reference. Give your loss another.")
     _asked_for(options.save, recipes)

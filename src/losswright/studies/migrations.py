@@ -38,7 +38,7 @@ def _from_format_1(summary: Saved, details: Saved) -> tuple[Saved, Saved]:
     }
     details = details | {"captions": captions, "has_distances": summary["task"] != "classification"}
     model = {"saved": summary["recommended"], "importance": [], "weighted": False}
-    return summary | {"references": references, "doubts": []} | model, details
+    return summary | {"references": references, "doubts": [], "scored_against": None} | model, details
 
 
 # The first takes format 1 to format 2, and so on.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from losswright.engine.rates import WARM_UP
-from losswright.recipes import Recipe, Setting
+from losswright.recipes import Recipe, Setting, Usage
 from losswright.training.plan import Plan
 from losswright.training.trials import Setup
 
@@ -33,7 +33,7 @@ def snippet(plan: Plan, recipe: Recipe, setting: Setting, epochs: int) -> str | 
             usage.before_model,
             f"model = {plan.network(recipe).source(usage.width or str(target.outputs))}",
             usage.after_model,
-            *_loop(plan, recipe, setting, epochs, batches, "model(x[rows])", usage.loss),
+            *_loop(plan, recipe, setting, epochs, batches, "model(x[rows])", usage),
             f"predictions = {usage.predict or target.example.predict}",
         ],
     )
@@ -51,7 +51,7 @@ def views_snippet(plan: Plan, recipe: Recipe, setting: Setting, epochs: int) -> 
         [
             usage.before_model,
             f"model = {plan.network(recipe).source(str(plan.dataset.target.outputs))}",
-            *_loop(plan, recipe, setting, epochs, batches, outputs, usage.loss),
+            *_loop(plan, recipe, setting, epochs, batches, outputs, usage),
             "outputs = [tower(x).detach() for tower, x in zip(model, views)]",
             "embeddings = fit_cca(*outputs)(*outputs)",
         ],
@@ -76,7 +76,7 @@ def _stand_in_views(plan: Plan, rows: int) -> list[str]:
 
 
 def _loop(
-    plan: Plan, recipe: Recipe, setting: Setting, epochs: int, batches: str, outputs: str, loss: str
+    plan: Plan, recipe: Recipe, setting: Setting, epochs: int, batches: str, outputs: str, usage: Usage
 ) -> list[str]:
     schedule = Setup(recipe, plan.network(recipe), plan.problem, plan.options).schedule()
     decay = setting.get("weight_decay", 0) + (plan.options.weight_decay or 0)
@@ -84,7 +84,12 @@ def _loop(
     if schedule.momentum is not None:
         kind, own = "SGD", f", momentum={schedule.momentum}"
     rates = f"lr={setting['learning_rate']:g}, weight_decay={decay:g}"
-    before = [f"optimizer = torch.optim.{kind}(model.parameters(), {rates}{own})"]
+    trained = (
+        f"[*model.parameters(), *{usage.parameters}.parameters()]"
+        if usage.parameters
+        else "model.parameters()"
+    )
+    before = [f"optimizer = torch.optim.{kind}({trained}, {rates}{own})"]
     step, after = ["optimizer.zero_grad()", "loss.backward()", "optimizer.step()"], []
     if schedule.cosine:
         before += [
@@ -99,7 +104,7 @@ def _loop(
         before.append(f"average = swa_utils.AveragedModel(model, multi_avg_fn={rule})")
         step.append("average.update_parameters(model)")
         after.append("model = average.module")
-    step = [f"outputs = {outputs}", f"loss = {loss}", *step]
+    step = [f"outputs = {outputs}", f"loss = {usage.loss}", *step]
     loop = [
         f"for epoch in range({epochs}):",
         f"    for rows in {batches}",

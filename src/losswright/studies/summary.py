@@ -11,6 +11,7 @@ from losswright.studies import details
 from losswright.studies.each_target import each_target, unscored_notes
 from losswright.studies.results import Results, plain, provenance
 from losswright.studies.robustness import Robustness
+from losswright.studies.scored_labels import scored_against
 from losswright.studies.snippet import snippet
 from losswright.studies.testing import Tested
 from losswright.studies.verdict import Verdict
@@ -18,11 +19,6 @@ from losswright.tables.columns import KIND_NAMES
 from losswright.training.fit import Fits
 from losswright.training.importance import HeldOut, importance
 from losswright.training.trials import Fitted, out_of_fold
-
-_UNTRUSTED = (
-    "Scores are against labels that may be wrong, which understates a loss that resists them: "
-    "name reliable sources with --trusted."
-)
 
 
 class Findings(NamedTuple):
@@ -56,7 +52,7 @@ def summarise(findings: Findings, command: str) -> Results:
     }
     histories = {name: diagnostics.pop(name) for name in list(diagnostics) if "epoch" in diagnostics[name]}
     best, encoder = results[verdict.recommended], dataset.encoder
-    caveats = [_UNTRUSTED] if dataset.sources is not None and not any(dataset.trusted) else []
+    labels, caveats = scored_against(dataset)
     summary = {
         "kind": "compare",
         "target": target.name,
@@ -64,6 +60,7 @@ def summarise(findings: Findings, command: str) -> Results:
         "metric": target.metric.name,
         "higher_is_better": target.metric.sign > 0,
         "rows": len(dataset.y),
+        "scored_against": labels,
         "weighted": dataset.weights is not None,
         "features": {
             **{kind: encoder.names(kind) if encoder else [] for kind in KIND_NAMES},
@@ -130,5 +127,11 @@ def _scores(fits: Fits, scores: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def _predictions(fits: Fits, prediction: Prediction, rows: np.ndarray, fold: np.ndarray) -> pd.DataFrame:
     dataset = fits.plan.dataset
     places = pd.DataFrame({"row": dataset.rows[rows] + 1, "fold": fold})
-    columns = [places, dataset.target.label_table(dataset.y[rows]), dataset.target.table(prediction)]
+    columns = [
+        places,
+        dataset.target.label_table(dataset.given_labels[rows]),
+        dataset.target.table(prediction),
+    ]
+    if dataset.given is not None:
+        columns.insert(2, pd.DataFrame({"scored_label": dataset.target.decode(dataset.y[rows])}))
     return pd.concat(columns, axis=1).sort_values("row", ignore_index=True)

@@ -31,13 +31,18 @@ class Dataset:
     features: np.ndarray
     inputs: Inputs
     target: Target
-    y: np.ndarray
+    y: np.ndarray  # the labels that are scored against
     rows: np.ndarray  # positions in the table
     total: int  # the table's rows, with a label or not
     notes: tuple[str, ...] = ()
     weights: np.ndarray | None = None  # of the rows, in training, validation and scores
     class_weights: tuple[float, ...] = ()  # one a class, and already part of the rows' weights
     soft_targets: np.ndarray | None = None  # (rows, classes), in place of y for the recipes that take them
+    items: np.ndarray | None = None  # which item each row is a label of, where the user has said
+    given: np.ndarray | None = None  # the labels to train on, where ``y`` holds better ones
+    consensus: np.ndarray | None = None  # of the votes on each row's item: (rows, classes), or numbers
+    confidence: np.ndarray | None = None  # how much each entry of ``y`` counts in validation and scores
+    verified: np.ndarray | None = None  # the rows whose label someone has checked, if those alone are scored
     sources: np.ndarray | None = None  # indices into source_names
     source_names: tuple[str, ...] = ()
     trusted: tuple[bool, ...] = ()  # one a source
@@ -59,12 +64,23 @@ class Dataset:
 
     @cached_property
     def is_trusted(self) -> np.ndarray:
-        """The rows of the trusted sources, or all if none is named. Only these are scored."""
+        """The rows that are scored: the verified ones, or else those of the trusted sources, or else all."""
+        if self.verified is not None:
+            return self.verified
         return np.array(self.trusted)[self.sources] if any(self.trusted) else np.ones(len(self.y), dtype=bool)
 
     @cached_property
     def scoring_weights(self) -> np.ndarray:
-        return self.is_trusted * (1.0 if self.weights is None else self.weights.astype(np.float64))
+        return self.is_trusted * self.validation_weights
+
+    @cached_property
+    def validation_weights(self) -> np.ndarray:
+        factors = [factor for factor in (self.weights, self.confidence) if factor is not None]
+        return np.prod([np.ones(len(self.y)), *factors], axis=0)
+
+    @property
+    def given_labels(self) -> np.ndarray:
+        return self.y if self.given is None else self.given
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         """Those rows' weights, with a mean of 1."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from losswright.phrases import counted, listed
-from losswright.reading.frames import distinct_names
+from losswright.reading.frames import distinct_names, matching_names
+from losswright.reading.label_studio import unwrapped
 from losswright.reading.layout import Table
 
 _LABEL_STUDIO = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement", "id")
@@ -44,6 +45,17 @@ def recognise(table: Table) -> Export:
     table = replace(table, frame=table.frame.rename(columns=names), layout=replace(table.layout, forms=forms))
     others = [new for old, new in names.items() if not old.startswith("Input.")]
     return _noted(table, "Mechanical Turk batch", "HITId", "WorkerId", others)
+
+
+def is_export(table: Table, target: object) -> bool:
+    """Whether the table holds more of the labelling than one plain column of labels."""
+    if not isinstance(target, str) or len(names := matching_names(table.frame.columns, target)) != 1:
+        return False
+    labels = table.frame[names[0]]
+    return (
+        bool(recognise(table).bookkeeping or rater_hint(table.frame, names[0])[0])
+        or unwrapped(labels) is not labels
+    )
 
 
 def _noted(table: Table, tool: str, item: str, source: str, bookkeeping: list[str]) -> Export:

@@ -107,7 +107,7 @@ class Fits:
             if "source" in table:
                 table["source"] = np.array(dataset.source_names, dtype=object)[table["source"]]
             if "row" in table:
-                table.insert(1, "label", dataset.target.decode(dataset.y[table["row"]]))
+                table.insert(1, "label", dataset.target.decode(dataset.given_labels[table["row"]]))
                 table["row"] = dataset.rows[table["row"]]
         return tables
 

@@ -206,8 +206,14 @@ class _ScaledCopies:
         """One trial's arrays. Its candidates join the members."""
         (train, holdout, _), target, scaler = trial.split, self.target, self.scalers[number]
         y = target.clipped(dataset.y if trial.y is None else trial.y, train)
+        is_own = trial.y is not None
+        given = y if is_own or dataset.given is None else target.clipped(dataset.given, train)
         state = target.start(y[train], dataset.weights_of(train))
-        labels = target.for_training(y, state)
+        labels = consensus = target.for_training(given, state)
+        if dataset.consensus is not None and not is_own:
+            consensus = (
+                dataset.consensus.astype(np.float32) if target.labels else target.for_training(y, state)
+            )
         state = self.recipe.start(setup.problem, torch.from_numpy(labels[train])) | state
         validation, start = target.validation_rows(train, holdout, trial.order_seed), number * self.size
         member = partial(Member, train + start, validation + start, trial.weights_seed, trial.order_seed)
@@ -216,15 +222,18 @@ class _ScaledCopies:
             setting = {name: torch.tensor(float(value)) for name, value in candidate.items()}
             self.members.append(member(rate, decay + (setup.options.weight_decay or 0.0), state | setting))
 
-        if self.recipe.soft_targets and dataset.soft_targets is not None and trial.y is None:
+        if self.recipe.soft_targets and dataset.soft_targets is not None and not is_own:
             labels = dataset.soft_targets.astype(np.float32)
-        columns = {"target": labels, "rows": np.arange(self.size), "sources": dataset.sources}
+        columns = {
+            "target": labels,
+            "consensus": consensus,
+            "rows": np.arange(self.size),
+            "sources": dataset.sources,
+        }
         arrays: dict[str, Any] = {name: columns[name] for name in self.recipe.columns}
-        weights, is_held_out = np.ones(self.size, np.float32), np.zeros(self.size, bool)
-        is_held_out[holdout] = True
+        is_held_out, weights = np.zeros(self.size, bool), dataset.validation_weights
+        is_held_out[holdout], weights = True, (weights / weights[train].mean()).astype(np.float32)
         if dataset.weights is not None:
-            weights = arrays[ROW_WEIGHTS] = (dataset.weights / dataset.weights[train].mean()).astype(
-                np.float32
-            )
+            arrays[ROW_WEIGHTS] = (dataset.weights / dataset.weights[train].mean()).astype(np.float32)
         inputs = dataset.features if scaler is None else scaler.transform(dataset.features)
         return arrays | {"inputs": inputs, "y": y, "weights": weights, "is_held_out": is_held_out}
