@@ -39,9 +39,9 @@ def data(task):
     target = value if task == "regression" else torch.bucketize(value, torch.tensor([-0.7, 0, 0.7]))
     sources = torch.arange(ROWS) % 3
     target = torch.where(sources == 2, -target if task == "regression" else 3 - target, target)
-    return Tensors(
-        inputs, {"target": target, "rows": torch.arange(ROWS), "sources": sources}, problem_of(task)
-    )
+    consensus = value if task == "regression" else (value[:, None] * torch.arange(4)).softmax(1)
+    columns = {"target": target, "consensus": consensus, "rows": torch.arange(ROWS), "sources": sources}
+    return Tensors(inputs, columns, problem_of(task))
 
 
 def always_better():
@@ -108,6 +108,14 @@ def plain_criterion(name, task, model, table, member):
         pace = {"history_length": 2, "warmup_iters": 2, "discrete_amount": float(state["discrete_amount"])}
         lap = lw.LAPLoss(nn.CrossEntropyLoss(reduction="none"), sources=range(3), **pace)
         return lambda out, rows: lap(out, y[rows], sources[rows])
+    if name == "annotator":
+        model.register_parameter("skill", (annotator := lw.AnnotatorLoss(3, 4)).skill)
+        model.register_parameter("confusion", annotator.confusion)
+        return lambda out, rows: annotator(out, y[rows], sources[rows])
+    if name == "consensus":
+        agreed = table.columns["consensus"]
+        loss = (lambda out, y: F.mse_loss(out[:, 0], y)) if task == "regression" else F.cross_entropy
+        return lambda out, rows: loss(out, agreed[rows])
     cb2, cb3 = lw.CB2Loss(total_steps=12), lw.CB3Loss(ROWS, 4)
     return {
         "ce": baseline,

@@ -52,7 +52,12 @@ def tagged(rows=150, seed=0):
     return X, pd.Series(lists, name="topics"), present.astype(int)
 
 
-SERVED = [(task, name) for task in COLUMNS for name, recipe in BUILT_IN.items() if task in recipe.tasks]
+SERVED = [
+    (task, name)
+    for task in COLUMNS
+    for name, recipe in BUILT_IN.items()
+    if task in recipe.tasks and name != "consensus"
+]
 
 
 @pytest.mark.parametrize(("task", "loss"), SERVED)

@@ -11,7 +11,7 @@ import pandas as pd
 from losswright.errors import InputError
 from losswright.options import ColumnOptions
 from losswright.phrases import listed
-from losswright.reading.columns import Context
+from losswright.reading.context import Context
 from losswright.reading.frames import fold, matching_names, numbered, suggestion
 from losswright.reading.layout import Form, Layout, Table, Template
 from losswright.reading.limits import check_size

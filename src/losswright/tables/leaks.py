@@ -9,7 +9,7 @@ import pandas as pd
 
 from losswright.options import ColumnOptions
 from losswright.phrases import counted, quoted
-from losswright.reading.columns import Context
+from losswright.reading.context import Context
 from losswright.reading.series import TEXT_KINDS, type_series
 from losswright.tables.columns import Run
 from losswright.tables.drift import Drift, measure_drift

@@ -8,7 +8,7 @@ import pandas as pd
 
 from losswright.errors import InputError
 from losswright.phrases import counted, listed, quoted
-from losswright.reading.columns import Context
+from losswright.reading.context import Context
 from losswright.reading.frames import find_column, fold
 from losswright.reading.limits import check_size
 from losswright.reading.series import TEXT_KINDS, as_numbers, as_series, kind_of, type_series

@@ -11,7 +11,7 @@ import pandas as pd
 from losswright.errors import InputError
 from losswright.metrics import effective_rows
 from losswright.phrases import counted, listed, quoted
-from losswright.reading.columns import Context
+from losswright.reading.context import Context
 from losswright.reading.series import as_numbers, type_series
 from losswright.tables.targets import Classes, Several, Target
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from losswright.errors import InputError
 from losswright.metrics import Labels, Prediction
 from losswright.phrases import quoted
-from losswright.reading.columns import Context
+from losswright.reading.context import Context
 from losswright.reading.layout import Form
 from losswright.reading.series import as_numbers, as_series, type_series
 from losswright.tables.scaler import Scaler
