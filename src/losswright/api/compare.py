@@ -149,6 +149,7 @@ def _dataset(
     dataset = prepare_labels(
         found, **roles, **named(found.items.frame.columns, *verified_columns(verified, found))
     )
+    assert dataset.items is not None
     votes, given = Votes.of(dataset.items, np.arange(len(dataset.y)), dataset.y, len(found.ids)), None
     if found.is_numbered and verified is not None:
         given = plurality(votes.tally(dataset.target.outputs)) if dataset.target.labels else votes.mean()

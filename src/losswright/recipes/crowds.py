@@ -55,14 +55,13 @@ class Annotator(Recipe):
             [n for n, is_trusted in enumerate(problem.trusted) if is_trusted],
         )
         frozen = (
-            "for parameter in criterion.parameters():  # trusted sources keep their first matrix\n"
+            "\nfor parameter in criterion.parameters():  # trusted sources keep their first matrix\n"
             f"    parameter.register_hook(lambda gradient: gradient.index_fill(0, torch.tensor({trusted}), 0))"
         )
         return Usage(
             "criterion(outputs, y[rows], sources[rows])",
             imports="from losswright import AnnotatorLoss",
             before_model=f"sources = torch.randint({sources}, (len(x),))  # who gave each label\n"
-            f"criterion = AnnotatorLoss({sources}, {len(problem.levels)})",
-            after_model=frozen * bool(trusted),
+            f"criterion = AnnotatorLoss({sources}, {len(problem.levels)})" + frozen * bool(trusted),
             parameters="criterion",
         )

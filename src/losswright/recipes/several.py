@@ -131,12 +131,14 @@ class EachTarget(Recipe):
         heads, calls, imports = dict[str, str](), [], ""
         for block in self.target.blocks:
             own = self.own_usage(replace(problem, target=block.kind), setting)
-            if own is None or own.after_model or own.parameters:
+            if own is None or own.after_model:
                 return None
+            parameters = "criteria" * bool(own.parameters)
+            setup = own.before_model + f"\ncriteria.append({own.parameters})" * bool(parameters)
             source = _HEAD.format(
                 name="head",
                 cast=".long()" * bool(block.kind.labels),
-                setup=indent(own.before_model + "\n", "    ") if own.before_model else "",
+                setup=indent(setup + "\n", "    ") if setup else "",
                 loss=own.loss,
                 predict=(own.predict or block.kind.example.predict).replace("model(x)", "outputs"),
                 width=own.width or block.kind.outputs,
@@ -148,7 +150,9 @@ class EachTarget(Recipe):
         return Usage(
             "sum(loss(own, rows) for loss, own in zip(losses, outputs.split(widths, 1))) / len(losses)",
             imports=imports,
-            before_model=f"\n{functions}\nwidths, losses, decoders = zip({every})",
+            parameters=parameters,
+            before_model="criteria = nn.ModuleList()\n" * bool(parameters)
+            + f"\n{functions}\nwidths, losses, decoders = zip({every})",
             width="sum(widths)",
             predict="torch.stack([decode(own) for decode, own in zip(decoders, model(x).split(widths, 1))], 1)",
         )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from losswright.phrases import counted, listed, quoted
-from losswright.reading.columns import MISSING
+from losswright.reading.gaps import MISSING
 from losswright.reading.limits import MAX_LEVELS
 from losswright.tables import spellings
 from losswright.tables.columns.base import Column, Offer, Run
