@@ -5,7 +5,9 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import losswright as lw
 from losswright.api import predict
@@ -49,7 +51,15 @@ def inserted(line, at):
 
 
 def as_parquet():
-    return table().assign(visits=table()["visits"].astype(str)).set_index("name").to_parquet()
+    frame = table().assign(visits=table()["visits"].astype(str), vector=list(np.ones((ROWS, 3))))
+    frame.loc[ROWS - 1, ["name", "amount"]] = "Total", frame["amount"][:-1].sum()
+    return frame.set_index("name").to_parquet()
+
+
+def one_long_text():
+    names = pa.DictionaryArray.from_arrays(np.zeros(ROWS, np.int32), ["x" * 200_000])
+    parquet.write_table(pa.table({"name": names}), file := io.BytesIO(), store_schema=False)
+    return file.getvalue()
 
 
 PLAIN = table().to_csv(index=False)
@@ -80,6 +90,7 @@ REFUSED = {
     "two currencies": edited("amount", [10, 800], ["$5", "€5"]),
     "two orders of day and month": edited("day", [10, 800], ["25/12/2020", "12/25/2020"]),
     "another unit": table().assign(amount=table()["amount"] * 1e4).to_csv(index=False),
+    "a text that would fill the memory": one_long_text(),
     "an absent column": table().drop(columns="visits").to_csv(index=False),
 }
 

@@ -1,6 +1,7 @@
 """A Parquet file as a frame."""
 
 from json import JSONDecodeError
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +17,7 @@ def read_parquet(file: str, raw: bytes) -> pd.DataFrame:
     try:
         metadata = parquet.read_metadata(pa.BufferReader(raw))
         limits.check_size(file, metadata.num_rows, metadata.num_columns)
-        _check_unpacked_size(file, raw, metadata)
+        unpacked_size(file, pa.BufferReader(raw), len(raw), metadata)
         stored = parquet.ParquetFile(pa.BufferReader(raw)).read()
         if not stored.num_rows or not stored.num_columns:
             raise InputError(f"{file} is empty.")
@@ -34,17 +35,22 @@ def as_named_frame(stored: pa.Table) -> pd.DataFrame:
     return as_frame(frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame)
 
 
-def _check_unpacked_size(file: str, raw: bytes, metadata: parquet.FileMetaData) -> None:
-    """Parquet stores a repeated text once, so its length is added up before it is copied to every row."""
+def unpacked_size(
+    file: str, source: Path | pa.NativeFile, packed: int, metadata: parquet.FileMetaData
+) -> int:
+    """Parquet stores a repeated text once, so its length is added up, and may be refused, before it is copied."""
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
     size = sum(chunk.total_uncompressed_size + 4 * chunk.num_values for chunk in chunks)
-    limits.check_unpacked(file, len(raw), size)
+    limits.check_unpacked(file, packed, size)
     texts = sorted({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"})
-    for column in parquet.ParquetFile(pa.BufferReader(raw), read_dictionary=texts).read(texts).columns:
-        for part in column.chunks:
+    for batch in parquet.ParquetFile(source, read_dictionary=texts, pre_buffer=False).iter_batches(
+        columns=texts
+    ):
+        for part in batch.columns:
             while not pa.types.is_dictionary(part.type) and hasattr(part, "values"):
                 part = part.values
             if pa.types.is_dictionary(part.type):
                 size += pc.sum(pc.binary_length(part.dictionary).take(part.indices)).as_py() or 0
-    limits.check_unpacked(file, len(raw), size)
+    limits.check_unpacked(file, packed, size)
+    return size

@@ -59,7 +59,8 @@ def read_pieces(path: Path, options: ReadOptions, like: Template) -> tuple[Table
         table = typed(pd.concat([cells, survey.telling]), settled, is_judged=False)
         return Table(table.frame[: len(cells)], table.layout)
 
-    return replace(sample, notes=notes), _without_total(stretches(), piece, survey.last.cells.index[-1])
+    footer = survey.last.cells.index[-1] if survey.last.separator else None  # Parquet has none
+    return replace(sample, notes=notes), _without_total(stretches(), piece, footer)
 
 
 def merged_notes(parts: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
@@ -128,7 +129,7 @@ def _first_of_each_kind(values: pd.Series, form: Form | None) -> Iterator[tuple[
 
 
 def _without_total(
-    stretches: Iterable[Stretch], typed: Callable[[pd.DataFrame], Table], last_row: int
+    stretches: Iterable[Stretch], typed: Callable[[pd.DataFrame], Table], last_row: int | None
 ) -> Iterator[Table]:
     """The pieces, less a last row named Total that adds up a column, which no single piece could tell."""
     sums = pd.Series(dtype=float)

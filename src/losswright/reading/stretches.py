@@ -25,7 +25,7 @@ from losswright.reading.folders import is_picture
 from losswright.reading.json_lines import is_json_lines
 from losswright.reading.label_studio import is_json_list
 from losswright.reading.layout import Template
-from losswright.reading.parquet import as_named_frame
+from losswright.reading.parquet import as_named_frame, unpacked_size
 from losswright.reading_options import ReadOptions
 
 STRETCH_BYTES = 4_000_000
@@ -51,7 +51,7 @@ def stretches_of(path: Path, options: ReadOptions, like: Template) -> Callable[[
             mark, size = file.read(4), path.stat().st_size
         if mark == PARQUET:
             shape = parquet.read_metadata(path)
-            rows = max(1, STRETCH_BYTES // 8 // max(1, shape.num_columns))
+            rows = STRETCH_BYTES * shape.num_rows // (unpacked_size(path.name, path, size, shape) + 1) + 1
             return partial(_of_parquet, path, rows) if shape.num_rows > 2 * rows else None
         opened: Any = partial(gzip.open if mark.startswith(GZIP) else open, path, "rb")
         with opened() as file:
