@@ -8,7 +8,10 @@ ON_MADE_UP_DATA = [
     *("classification_based", "label_diversity", "plasticity", "plasticity_vocabulary", "covariance", "dcca"),
     *("study", "recipes", "compiled", "scaling", "timings", "reading", "growth", "verdicts", "predicting"),
 ]
-ON_REAL_DATA = ["accuracy", "ordinal", "annotators", "intervals", "plasticity_sources", "plasticity_language"]
+ON_REAL_DATA = [
+    *("accuracy", "ordinal", "annotators", "intervals", "plasticity_sources", "plasticity_language"),
+    "text",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--data", help="adds the benchmarks on real tables: see docs/reproductions.md")

@@ -88,12 +88,12 @@ def test_what_is_left_out_and_why(table):
     )
     assert Encoder.fit(frame).dropped == {
         **dict.fromkeys(["row", "PatientID", "key"], "row id"),
-        "remark": "free text",
         "one": "constant",
         "site": "constant",
         "nothing": "empty",
     }
-    assert set(Encoder.fit(frame, select=False).dropped) == {"key", "remark", "site", "nothing"}
+    assert set(Encoder.fit(frame, select=False).dropped) == {"key", "site", "nothing"}
+    assert Encoder.fit(frame).names("text") == ["remark"]
     assert Encoder.fit(frame[["ticked"]]).transform(frame)[:2].tolist() == [[1, 0], [0, 1]]
 
 

@@ -4,7 +4,7 @@ torch's optimisers take one rate, and one call a tensor. These keep all of a sta
 flat buffer, so that most of a step is a handful of passes over it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -23,13 +23,18 @@ class Optimizer:
     buffers = 1  # flat ones like the gradient's. The first holds a step's direction.
 
     def __init__(self, weights: Weights, rates: Sequence[float], decays: Sequence[float]) -> None:
-        like = next(iter(weights.values()))
+        like, self._factors = next(iter(weights.values())), dict.fromkeys(weights, 1.0)
         self.steps, self._decaying = like.new_zeros(()), any(decays)
         self._adopt(weights, like.new_tensor(rates), like.new_tensor(decays))
 
     def step(self, share: float = 1.0) -> None:
         """Move at that share of each member's rate."""
         raise NotImplementedError
+
+    def scale_rates(self, factor: Callable[[str], float]) -> None:
+        """Before the first step, multiply each weight's rates by the factor for its name."""
+        self._factors = {name: factor(name) for name in self.weights}
+        self._adopt(self.weights, self._rates, self._decays)
 
     def keep(self, members: Tensor) -> None:
         """Drop every other member."""
@@ -46,7 +51,7 @@ class Optimizer:
         self.gradients = self._by_name(self._gradient)
         directions, self._tensors = self._by_name(self._buffers[0]), []
         for name, weight in weights.items():
-            pace = (part.view(-1, *[1] * (weight.ndim - 1)) for part in (rates, decays))
+            pace = (part.view(-1, *[1] * (weight.ndim - 1)) for part in (rates * self._factors[name], decays))
             self._tensors.append((weight, self.gradients[name], directions[name], *pace))
 
     def _by_name(self, flat: Tensor) -> Weights:

@@ -95,6 +95,7 @@ class Stack:
             if schedule.momentum is None
             else SGD(trained, rates, decays, schedule.momentum)
         )
+        self.optimizer.scale_rates(network.rate_factor)
         rows, seeds = [member.train for member in members], [member.order_seed for member in members]
         self.batches = Batches(rows, seeds, schedule.steps, schedule.batch_size, device)
         self.validation, self.mask = padded([member.validation for member in members], device)

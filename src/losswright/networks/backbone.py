@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +21,12 @@ from losswright.networks.base import (
     by_autograd,
     under,
 )
+from losswright.networks.pretrained import pretrained_parameters
+from losswright.phrases import listed
+from losswright.tables.inputs import Inputs
+
+_FINE_TUNING_RATE, _FINE_TUNING_BATCH, _FINE_TUNING_STEPS = 5e-5, 32, 100
+_NEW_WEIGHTS_RATE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,34 @@ class Backbone(Network):
     integers: bool
     outputs: int
     make: Callable[[], nn.Module] | None = field(default=None, compare=False)
+    new_weights_factor: float = field(default=1.0, compare=False)  # on the rate, beside pretrained weights
+
+    @classmethod
+    def of(
+        cls, make: Callable[[], nn.Module], inputs: Inputs, outputs: int, rates: Sequence[float] = ()
+    ) -> Self:
+        if texts := [column.name for column, _ in inputs.blocks if column.holds == "ngrams"]:
+            raise InputError(
+                f"A backbone cannot read the free text in {listed(texts)}. Leave it out, pass --text-encoder, "
+                "or give an array of token ids."
+            )
+        factor = max(1.0, _NEW_WEIGHTS_RATE / max(rates, default=math.inf))
+        return cls(inputs.shape, inputs.integers, outputs, make, factor)
+
+    def own_defaults(self, inputs: Inputs, rows: int) -> dict[str, Any]:
+        """The usual rates would wipe out in a few steps what a pretrained module has learnt."""
+        fine_tuning = {
+            "batch_size": _FINE_TUNING_BATCH,
+            "epochs": min(max(3, math.ceil(_FINE_TUNING_STEPS * _FINE_TUNING_BATCH / rows)), 10),
+            "learning_rates": (_FINE_TUNING_RATE,),
+            "schedule": "cosine",
+        }
+        return self.defaults(inputs, rows) | (fine_tuning if self._pretrained else {})
+
+    def rate_factor(self, name: str) -> float:
+        if self.new_weights_factor == 1 or not self._pretrained or name in self._pretrained:
+            return 1.0
+        return self.new_weights_factor
 
     @property
     def cost(self) -> Cost:
@@ -94,6 +128,10 @@ class Backbone(Network):
     @cached_property
     def _template(self) -> nn.Sequential:
         return self._build(0)
+
+    @cached_property
+    def _pretrained(self) -> frozenset[str]:
+        return pretrained_parameters(self._template, self._build(1))
 
     def _build(self, seed: int) -> nn.Sequential:
         if isinstance(self.make, nn.Module) or not callable(self.make):

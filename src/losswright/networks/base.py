@@ -78,6 +78,10 @@ class Network(Described):
         """Run ``(members, rows, ...)``."""
         raise NotImplementedError
 
+    def rate_factor(self, name: str) -> float:
+        """That weight's learning rate, as a multiple of its member's. It is asked of a recipe's parameters too."""
+        return 1.0
+
     def source(self, outputs: str) -> str:
         """The same network as plain PyTorch for inputs ``x``, with that expression for its outputs."""
         raise NotImplementedError

@@ -11,7 +11,6 @@ class Branched(Sequential):
     """A script of a few lines has no room for branches, so there the first one stands for all."""
 
     def source(self, outputs: str) -> str:
-        first, *rest = self.hidden
-        if isinstance(first, Branches):
-            return replace(self, hidden=(*first.branches[0].layers, *rest)).source(outputs)
+        if self.hidden and isinstance(first := self.hidden[0], Branches):
+            return replace(self, hidden=(*first.branches[0].layers, *self.hidden[1:])).source(outputs)
         return super().source(outputs)

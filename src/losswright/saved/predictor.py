@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from losswright.saved.model import Model
 from losswright.tables.scaler import scale_tensor
+from losswright.tables.vocabulary import tf_idf
 
 
 class Predictor(nn.Module):
@@ -30,6 +31,9 @@ class Predictor(nn.Module):
                 for name in ("center", "scale") * bool(scalers)
             }
         )
+        texts = [(member, own) for member, scaler in enumerate(scalers) for own in scaler.vocabularies]
+        self.texts = [(member, own.span) for member, own in texts]
+        self.vocabularies = nn.ModuleList(_Buffers(own.tensors) for _, own in texts)
         self.register_buffer("order", None if order is None else torch.tensor(order))
         # Whatever a network builds on its first call, it could not build while being exported.
         self.eval()(torch.zeros(2, *inputs.shape, dtype=torch.int64 if inputs.integers else torch.float32))
@@ -39,6 +43,8 @@ class Predictor(nn.Module):
         inputs = (
             scale_tensor(features, **scaler) if scaler else features.expand(self.members, *features.shape)
         )
+        for (member, span), vocabulary in zip(self.texts, self.vocabularies, strict=True):
+            inputs[member, :, span] = tf_idf(features[:, span], **vocabulary.named())  # type: ignore[operator]
         if inputs.is_floating_point():
             inputs = inputs.to(
                 next((w.dtype for w in weights.values() if w.is_floating_point()), inputs.dtype)

@@ -137,6 +137,8 @@ def _measure(fits: Fits, recipe: Recipe, fitted: list[Fitted]) -> Iterator[Measu
         random = np.random.default_rng([plan.options.seed, fold, replicate])
         unit = 1 if dataset.inputs.is_standardised else dataset.features[train].std()
         noise = level * unit * random.standard_normal(dataset.features[test].shape)
+        for column, span in dataset.inputs.blocks:
+            noise[:, span] *= column.noise_unit
         return fits.ensemble(recipe.name, [one]).predict(dataset.features[test], noise.astype(np.float32))
 
     for run, own in networks.items():
@@ -154,7 +156,7 @@ def _runs(plan: Plan) -> list[Run]:
     levels = {
         "learning-rate": [float(f"{rate:.2g}") for rate in np.geomspace(min(rates) / 3, max(rates) * 3, 5)],
         "label-noise": _LABEL_NOISE,
-        "hidden-units": () if plan.backbone else _WIDTHS,
+        "hidden-units": () if plan.backbone or not plan.options.hidden else _WIDTHS,
     }
     runs = [Run(varied, None, n) for varied in ("initial-weights", "order", "sample") for n in range(_RUNS)]
     return runs + [Run(v, level, n) for v in levels for level in levels[v] for n in range(_RUNS_A_LEVEL)]

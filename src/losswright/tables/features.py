@@ -62,12 +62,16 @@ def encoder_notes(encoder: Encoder) -> list[str]:
     return [*encoder.notes, *([f"Left out {_reasons(encoder)}."] if encoder.dropped else [])]
 
 
-def without_feature(encoder: Encoder, name: str, reason: str) -> Encoder:
+def without_feature(encoder: Encoder, name: str, reason: str, even_the_last: bool = False) -> Encoder:
     """The encoder with a column left out, unless that is its only feature."""
     columns = tuple(column for column in encoder.columns if column.name != name)
     notes = tuple(note for note in encoder.notes if quoted(name) not in note)
     dropped = encoder.dropped | {name: reason}
-    return replace(encoder, columns=columns, dropped=dropped, notes=notes) if columns else encoder
+    return (
+        replace(encoder, columns=columns, dropped=dropped, notes=notes)
+        if columns or even_the_last
+        else encoder
+    )
 
 
 def with_time_feature(

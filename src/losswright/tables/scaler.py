@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from losswright.tables.vocabulary import Vocabulary
+
 _CLIP = 12.0
 _FENCE = 20.0
 _MIN_INDICATOR_SCALE = 0.25
@@ -27,6 +29,7 @@ class Scaler:
 
     center: np.ndarray
     scale: np.ndarray
+    vocabularies: tuple[Vocabulary, ...] = ()  # each takes over one column of n-grams
 
     @classmethod
     def fit(cls, matrix: np.ndarray) -> "Scaler":
@@ -62,14 +65,18 @@ class Scaler:
             scaled = centered.astype(np.float32)
         np.clip(scaled, -_CLIP, _CLIP, out=scaled)
         scaled[np.isnan(scaled)] = 0.0
+        for vocabulary in self.vocabularies:
+            scaled[:, vocabulary.span] = vocabulary.transform(matrix)
         return scaled
 
     def to_dict(self) -> dict[str, Any]:
-        return {"center": self.center.tolist(), "scale": self.scale.tolist()}
+        vocabularies = [vocabulary.to_dict() for vocabulary in self.vocabularies]
+        return {"center": self.center.tolist(), "scale": self.scale.tolist(), "vocabularies": vocabularies}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Scaler":
-        return cls(np.array(data["center"], dtype=np.float64), np.array(data["scale"], dtype=np.float64))
+        center, scale = (np.array(data[name], dtype=np.float64) for name in ("center", "scale"))
+        return cls(center, scale, tuple(map(Vocabulary.from_dict, data.get("vocabularies", ()))))
 
 
 def scale_tensor(features: Tensor, center: Tensor, scale: Tensor) -> Tensor:

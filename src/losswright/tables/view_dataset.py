@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
-from losswright.options import TrainingOptions
+from losswright.options import TEXT_ENCODER, TrainingOptions
 from losswright.phrases import counted, listed, quoted
 from losswright.progress import Progress
 from losswright.reading import Table
@@ -18,7 +18,7 @@ from losswright.reading.series import kind_of
 from losswright.tables.columns import Run
 from losswright.tables.dataset import Dataset
 from losswright.tables.encoder import Encoder
-from losswright.tables.features import named_columns, refuse_unused_encoders
+from losswright.tables.features import named_columns, refuse_unused_encoders, without_feature
 from losswright.tables.inputs import TableInputs
 from losswright.tables.near_copies import near_copies
 from losswright.tables.targets import Views
@@ -66,6 +66,7 @@ def prepare_views(
         name: Encoder.fit(table, select=select, options=options, run=run) for name, table in tables.items()
     }
     refuse_unused_encoders(options, encoders.values())
+    encoders = {name: _without_ngrams(encoder) for name, encoder in encoders.items()}
     for name, encoder in encoders.items():
         if not encoder.width:
             raise InputError(f"The view {quoted(name)} has no column to learn from: {encoder.dropped}.")
@@ -98,6 +99,14 @@ def prepare_views(
         features, inputs, target, y, rows, len(is_whole), tuple(notes), groups=groups, near_copies=copies
     )
     return dataset, list(tables.values())
+
+
+def _without_ngrams(encoder: Encoder) -> Encoder:
+    """Linear CCA, which every loss has to beat, would need a covariance matrix of the whole vocabulary."""
+    for column in [column for column in encoder.columns if column.holds == "ngrams"]:
+        reason = f"free text, which a view reads only with an encoder, as in --text-encoder {TEXT_ENCODER}"
+        encoder = without_feature(encoder, column.name, reason, even_the_last=True)
+    return encoder
 
 
 def _split(table: Table, views: Sequence[Any]) -> dict[str, Table]:

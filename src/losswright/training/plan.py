@@ -72,7 +72,8 @@ class Plan:
         return [*self.dataset.notes, *filter(None, [self.splits.splitter.note])]
 
     def network(self, recipe: Recipe) -> Network:
-        return build_network(self.options, self.dataset.inputs, recipe.width(self.problem), self.backbone)
+        inputs, usual = self.dataset.inputs, self.dataset.target.outputs
+        return build_network(self.options, inputs, recipe.width(self.problem), self.backbone, usual)
 
     def on_all_rows(self, models: Collection[str], networks: int) -> "Plan":
         """The plan that trains those models for use, with no row kept back to test on."""

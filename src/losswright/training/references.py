@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
@@ -19,6 +20,7 @@ from losswright.tables.dataset import Dataset
 from losswright.tables.scaler import Scaler
 from losswright.tables.targets import Views
 from losswright.torch_modes import one_thread
+from losswright.training.linear_models import columns_and_ngrams, text_scores, tuned_linear
 from losswright.training.splitter import Split
 from losswright.training.trials import Trial, tested
 
@@ -80,6 +82,12 @@ class _FromScikitLearn(Reference):
         """A fitted estimator, given the inputs, the labels and the weights of both parts."""
         raise NotImplementedError
 
+    def with_text(
+        self, columns: Sequence, texts: Sequence, y: np.ndarray, weights: Any, classify: bool
+    ) -> list:
+        """Each part's inputs, from its other columns and its TF-IDF. The first part is the one to learn from."""
+        raise NotImplementedError
+
     def fit(
         self, dataset: Dataset, split: Split, asked: np.ndarray, seed: int
     ) -> tuple[Tensor, dict[str, Any]]:
@@ -104,20 +112,22 @@ class _FromScikitLearn(Reference):
         (train, holdout, _), target = split, dataset.target
         y, classify = dataset.y, not target.has_distances
         features, asked = (x.reshape(len(x), -1) for x in (dataset.features, asked))
-        scaler = Scaler.fit(features[train])
+        scaler = dataset.inputs.scaler(features, train) or Scaler.fit(features[train])
         # scikit-learn would round large targets to float32.
         offset = 0 if classify else target.amounts(y[train]).mean()
         known = holdout[np.isin(y[holdout], y[train])] if classify else holdout
-        fitting, stopping = (
-            (scaler.transform(features[rows]), target.amounts(y[rows]) - offset, dataset.weights_of(rows))
-            for rows in (train, known)
-        )
-        inputs = scaler.transform(np.concatenate([features[holdout], asked]))
+        labels = [(target.amounts(y[rows]) - offset, dataset.weights_of(rows)) for rows in (train, known)]
+        parts = features[train], features[known], np.concatenate([features[holdout], asked])
+        columns, texts = zip(*(columns_and_ngrams(scaler, part) for part in parts), strict=True)
         with threadpool_limits(1), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sklearn")
+            *seen, inputs = (
+                self.with_text(columns, texts, *labels[0], classify) if scaler.vocabularies else columns
+            )
+            fitting, stopping = ((own, *rest) for own, rest in zip(seen, labels, strict=True))
             model = self.estimator(classify, fitting, stopping, seed)
             if classify:
-                scores = np.zeros((target.outputs, len(inputs)))
+                scores = np.zeros((target.outputs, inputs.shape[0]))
                 scores[model.classes_] = model.predict_proba(inputs).T
                 scores = np.log(scores + 1e-9)
             else:
@@ -138,7 +148,8 @@ class BoostedTrees(_FromScikitLearn):
     def fit(
         self, dataset: Dataset, split: Split, asked: np.ndarray, seed: int
     ) -> tuple[Tensor, dict[str, Any]]:
-        if dataset.features[0].size * self._trees_a_round(dataset) > _MOST_INPUTS_TIMES_TREES:
+        ngrams = sum(column.width for column, _ in dataset.inputs.blocks if column.holds == "ngrams")
+        if (dataset.features[0].size - ngrams) * self._trees_a_round(dataset) > _MOST_INPUTS_TIMES_TREES:
             raise InputError(
                 "With this many inputs and classes, trees would take far longer than all the networks."
             )
@@ -151,6 +162,11 @@ class BoostedTrees(_FromScikitLearn):
         leaf = min(20, max(2, len(train[0]) // 10))
         model = kind(max_iter=300, min_samples_leaf=leaf, early_stopping=True, random_state=seed)
         return model.fit(*train, X_val=holdout[0], y_val=holdout[1], sample_weight_val=holdout[2])
+
+    def with_text(
+        self, columns: Sequence, texts: Sequence, y: np.ndarray, weights: Any, classify: bool
+    ) -> list:
+        return list(map(np.hstack, zip(columns, text_scores(texts, y, weights, classify), strict=True)))
 
     @staticmethod
     def _trees_a_round(dataset: Dataset) -> int:
@@ -165,9 +181,12 @@ class Linear(_FromScikitLearn):
         return BoostedTrees().seconds(dataset) / 20
 
     def estimator(self, classify: bool, train: tuple, holdout: tuple, seed: int) -> Any:
-        from sklearn.linear_model import LogisticRegression, Ridge
+        return tuned_linear(classify, train, holdout)
 
-        return (LogisticRegression(max_iter=200) if classify else Ridge()).fit(*train)
+    def with_text(
+        self, columns: Sequence, texts: Sequence, y: np.ndarray, weights: Any, classify: bool
+    ) -> list:
+        return [sparse.hstack(part, format="csr") for part in zip(columns, texts, strict=True)]
 
 
 class LinearCCA(Reference):

@@ -51,7 +51,7 @@ class Column(Described):
     """One column's block of the feature matrix. A kind is a frozen dataclass of what a model file must hold."""
 
     kind: ClassVar[str]  # its list in a summary: "numeric", "categorical", "text", "image" or "vector"
-    holds: ClassVar[str]  # what a network finds in the block: "numbers", "categories" or "vector"
+    holds: ClassVar[str]  # what a network finds in the block: "numbers", "categories", "vector" or "ngrams"
     read_as: ClassVar[str | None] = None  # its kind of `Form` in later tables, if not that of the first
     has_content: ClassVar[bool] = (
         False  # whether its cells are items to look at, among which it finds `copies`
@@ -60,6 +60,11 @@ class Column(Described):
     name: str
     width: int
     levels: tuple[str, ...] = ()
+
+    @property
+    def noise_unit(self) -> np.ndarray | float:
+        """The size of one unit of noise in each of the block's cells, once they are scaled."""
+        return 1.0
 
     @classmethod
     def fit(cls, offer: Offer) -> "Column | str | None":
