@@ -9,7 +9,15 @@ ON_MADE_UP_DATA = [
     *("study", "recipes", "compiled", "scaling", "timings", "reading", "growth", "verdicts", "predicting"),
 ]
 ON_REAL_DATA = [
-    *("accuracy", "ordinal", "annotators", "intervals", "plasticity_sources", "plasticity_language"),
+    *(
+        "accuracy",
+        "ordinal",
+        "annotators",
+        "dependent_targets",
+        "intervals",
+        "plasticity_sources",
+        "plasticity_language",
+    ),
     "text",
 ]
 
