@@ -70,8 +70,7 @@ def from_pytabkit(X, classes, kind, for_classes=None, **options):
 
 PEERS = {
     "CatBoost": catboost,
-    "CatBoost, tuned, 5 bagged": partial(from_pytabkit, kind="CatBoost_TD", n_cv=5),
-    "LightGBM, tuned, 5 bagged": partial(from_pytabkit, kind="LGBM_TD", n_cv=5),
+    "LightGBM": partial(from_pytabkit, kind="LGBM_TD", n_cv=5),
     "RealMLP": partial(from_pytabkit, kind="RealMLP_TD", for_classes={"use_ls": False}),
     "TabM": partial(from_pytabkit, kind="TabM_D", num_emb_type="pwl"),
 }
@@ -94,7 +93,7 @@ def measure(make, name, parts):
 
 def measure_peer(peer, data, name, seed=0):
     parts = split(data, name, seed)
-    if peer == "TabM" and len(parts[0]) > MOST_ROWS_FOR_TABM:
+    if peer in ("RealMLP", "TabM") and len(parts[0]) > MOST_ROWS_FOR_TABM:
         return np.nan, np.nan
     return measure(PEERS[peer], name, parts)
 

@@ -13,6 +13,7 @@ from losswright.networks.layers import Dense, Dropout, Layer
 from losswright.networks.mlp import MLP
 from losswright.networks.ngrams import NGrams, with_ngrams, without_ngrams
 from losswright.networks.sequential import Sequential
+from losswright.networks.tabular import Tabular
 from losswright.networks.towers import Identity, Towers
 from losswright.networks.vectors import VectorNetwork
 from losswright.options import TrainingOptions
@@ -29,6 +30,7 @@ __all__ = [
     "Layer",
     "Network",
     "Sequential",
+    "Tabular",
     "Towers",
     "Weights",
     "build_network",
@@ -39,7 +41,7 @@ __all__ = [
 ]
 
 # The default is the first that suits the inputs.
-ARCHITECTURES: dict[str, type[Sequential]] = {"ngrams": NGrams, "vectors": VectorNetwork, "mlp": MLP}
+ARCHITECTURES: dict[str, type[Sequential]] = {"ngrams": NGrams, "vectors": VectorNetwork, "tabular": Tabular, "mlp": MLP}
 
 
 def settled(

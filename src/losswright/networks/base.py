@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +47,10 @@ class Cost(NamedTuple):
 class Network(Described):
     """An architecture, as plain data. It holds no weights, so one object serves any number of stacks."""
 
+    # Whether the noise of small hold-outs is damped: a smooth error has a say in the choice of epoch and
+    # setting, and networks that are only averaged make one choice together.
+    steadies_choice: ClassVar[bool] = False
+
     @classmethod
     def suits(cls, inputs: Inputs) -> bool:
         """Whether it may be the default for these inputs."""
@@ -85,6 +90,11 @@ class Network(Described):
     def source(self, outputs: str) -> str:
         """The same network as plain PyTorch for inputs ``x``, with that expression for its outputs."""
         raise NotImplementedError
+
+    @property
+    def definitions(self) -> list[str]:
+        """The classes that ``source`` needs beyond torch's own, as Python source."""
+        return []
 
     def check(self) -> None:
         """Refuse, before any training, a network that cannot be trained."""
@@ -127,4 +137,9 @@ def by_autograd(
 
 def under(prefix: str, weights: Weights) -> Weights:
     """The weights of one part of a network, by their names within it."""
-    return {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
+    return {short: weights[name] for short, name in _names_under(prefix, tuple(weights))}
+
+
+@lru_cache(maxsize=1024)
+def _names_under(prefix: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(name.removeprefix(prefix), name) for name in names if name.startswith(prefix)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from losswright.networks.layers import Layer
+from losswright.networks.layers import Layer, Select
 from losswright.networks.sequential import Sequential, dense_layers
 from losswright.options import TrainingOptions
 from losswright.tables.inputs import Inputs
@@ -15,4 +15,4 @@ class MLP(Sequential):
 
     @classmethod
     def layers_for(cls, options: TrainingOptions, inputs: Inputs) -> Sequence[Layer]:
-        return dense_layers(options)
+        return [*[Select(inputs.outside_codes)] * bool(inputs.codes), *dense_layers(options)]

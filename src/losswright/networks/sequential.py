@@ -75,6 +75,10 @@ class Sequential(Network):
         hidden = [layer.source(width) for layer, width in zip(self.hidden, widths, strict=False)]
         return f"nn.Sequential({', '.join([*hidden, f'nn.Linear({widths[-1]}, {outputs})'])})"
 
+    @property
+    def definitions(self) -> list[str]:
+        return [text for layer in self.hidden for text in layer.definitions]
+
     @cached_property
     def _trained(self) -> list[str]:
         return [

@@ -41,7 +41,14 @@ class Towers(Network):
         return Ends(torch.cat([ends.outputs.mT for ends, _ in passes], dim=1).mT, None, None), backward
 
     def source(self, outputs: str) -> str:
-        return f"nn.ModuleList({self.towers[0].source(outputs)} for x in views)"
+        sources = [tower.source(outputs) for tower in self.towers]
+        if len(set(sources)) == 1:
+            return f"nn.ModuleList({sources[0]} for x in views)"
+        return f"nn.ModuleList(make(x) for make, x in zip([{', '.join(f'lambda x: {own}' for own in sources)}], views))"
+
+    @property
+    def definitions(self) -> list[str]:
+        return [text for tower in self.towers for text in tower.definitions]
 
     def _of_view(self, inputs: TrainingInputs, view: int, member: int) -> Tensor:
         return self._views(inputs(member))[view]

@@ -25,6 +25,7 @@ def snippet(plan: Plan, recipe: Recipe, setting: Setting, epochs: int) -> str | 
     batches = f"torch.randperm(len(x)).split({plan.options.batch_size}):"
     return _script(
         [usage.imports],
+        *_definitions(plan, recipe),
         [
             f"# Stand-ins for your standardised features and {target.example.meaning}.",
             f"x, y = torch.randn(256, {inputs}), {target.example.labels.format(outputs=target.outputs)}",
@@ -47,6 +48,7 @@ def views_snippet(plan: Plan, recipe: Recipe, setting: Setting, epochs: int) -> 
     batches = f"torch.randperm(len(views[0])).unfold(0, {size}, {size}):  # whole batches only"
     return _script(
         [usage.imports, "from losswright import fit_cca"],
+        *_definitions(plan, recipe),
         _stand_in_views(plan, 2 * size),
         [
             usage.before_model,
@@ -65,6 +67,10 @@ def linear_snippet(plan: Plan, ridge: float) -> str:
     )
     fit = f"embeddings = fit_cca(*views, k={components}, epsilon={ridge:g})(*views)"
     return _script(["from losswright import fit_cca"], _stand_in_views(plan, 256), [fit])
+
+
+def _definitions(plan: Plan, recipe: Recipe) -> list[list[str]]:
+    return [[text.strip()] for text in dict.fromkeys(plan.network(recipe).definitions)]
 
 
 def _stand_in_views(plan: Plan, rows: int) -> list[str]:

@@ -26,6 +26,7 @@ from losswright.training.trials import Setup, Trial, fit_trials, seeds
 _STEP_OVERHEAD_SECONDS = 2e-4
 _SPLITS_A_REFERENCE_JOB = 10
 _TABLE_FLOATS = 2**26
+_ROWS_TO_CHOOSE_BY = 5000
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,15 @@ class Plan:
 
     def stacks(self, key: str, recipe: Recipe, trials: Sequence[Trial]) -> list[Job]:
         """The trials in stacks of even size that fit the cache, and whose copies of the table fit the memory."""
-        setup, options = Setup(recipe, self.network(recipe), self.problem, self.options), self.options
+        network, options = self.network(recipe), self.options
+        # In cross-validation, one split's hold-out holds the test rows of others, so each must choose alone.
+        setup = Setup(
+            recipe, network, self.problem, options, network.steadies_choice and not self.splits.has_tests
+        )
         candidates, batch_size = len(trials[0].candidates), options.batch_size or 1
         size = stack_size(setup.network, batch_size, options.device) // candidates
+        if setup.pooled:
+            size = max(size, _ROWS_TO_CHOOSE_BY // len(trials[0].split.holdout))
         epochs = setup.problem.epochs
         steps = setup.problem.steps * min(epochs, 3 * (options.patience or epochs))
         each = min(step_seconds(setup.network, batch_size), 0.01) * candidates

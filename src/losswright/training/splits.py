@@ -25,6 +25,7 @@ class Splits:
     repeats: list[int]  # one a split
     description: str
     splitter: Splitter
+    has_tests: bool = True  # whether any rows are kept back to test on
 
     @property
     def first_repeat(self) -> int:
@@ -36,7 +37,7 @@ def holdouts(splitter: Splitter, count: int, seed: int) -> Splits:
     """For a model of all rows: each network sets another seventh aside, and none is left to test on."""
     splitter = splitter.in_any_order()
     splits = splitter.holdouts(np.arange(len(splitter.strata)), count, np.random.default_rng(seed))
-    return Splits(splits, [0] * count, "hold-outs", splitter)
+    return Splits(splits, [0] * count, "hold-outs", splitter, has_tests=False)
 
 
 def cross_validation(

@@ -21,6 +21,8 @@ from losswright.tables.dataset import Dataset
 from losswright.torch_modes import one_thread
 from losswright.training.splitter import Split
 
+_ROWS_TO_TRUST_A_SCORE = 100  # on a hold-out of this size, the smooth error counts as much as the score
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -60,6 +62,7 @@ class Setup(NamedTuple):
     network: Network
     problem: Problem
     options: TrainingOptions
+    pooled: bool = False  # whether they choose one epoch and candidate, by their mean merit
 
     def schedule(self, deadline: float = math.inf) -> Schedule:
         options = self.options
@@ -176,6 +179,7 @@ class _ScaledCopies:
 
     def __init__(self, dataset: Dataset, setup: Setup, trials: Sequence[Trial]) -> None:
         self.recipe, self.target, self.size = setup.recipe, dataset.target, len(dataset.y)
+        self.pool, self.is_steadied = len(trials) if setup.pooled else 1, setup.network.steadies_choice
         self.device, self.members = torch.device(setup.options.device), list[Member]()
         self.scalers = [dataset.inputs.scaler(dataset.features, trial.split.train) for trial in trials]
         copies = [self._copy(number, trial, dataset, setup) for number, trial in enumerate(trials)]
@@ -200,7 +204,11 @@ class _ScaledCopies:
         history = {"score": target.metric.score(scored)}
         if type(self.recipe).watch is not Recipe.watch:
             history["watched"] = torch.vmap(self.recipe.watch)(state)  # type: ignore[assignment]
-        return Validation(target.merit(scored, history["score"], state), history, calibration)
+        merit = target.merit(scored, history["score"], state)
+        if self.is_steadied:
+            merit = merit - target.tie_break(scored) * _ROWS_TO_TRUST_A_SCORE / (self.pool * mask.sum(1))
+        # With one merit, a candidate's members also leave the stack together, so this shape always holds.
+        return Validation(merit.view(self.pool, -1).mean(0).repeat(self.pool), history, calibration)
 
     def _copy(self, number: int, trial: Trial, dataset: Dataset, setup: Setup) -> dict[str, np.ndarray]:
         """One trial's arrays. Its candidates join the members."""

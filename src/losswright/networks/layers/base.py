@@ -44,6 +44,11 @@ class Layer(Described):
     """
 
     parameters: ClassVar[tuple[str, ...]] = ()  # the weights that train; the others are buffers
+    definition: ClassVar[str] = ""  # of the plain PyTorch class that ``source`` names, if torch has none
+
+    @property
+    def definitions(self) -> list[str]:
+        return [self.definition] if self.definition else []
 
     def width(self, inputs: int) -> int:
         return inputs

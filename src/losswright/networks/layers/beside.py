@@ -43,7 +43,9 @@ class Beside(nn.ModuleList):
         outputs = [part.forward(under(f"{n}.", weights), x, training) for n, part in enumerate(self.parts)]
         return torch.cat(outputs, dim=1)
 
-    def traced(self, weights: Weights, x: Tensor, needs_gradient: bool = False) -> tuple[Tensor, LayerBackward]:
+    def traced(
+        self, weights: Weights, x: Tensor, needs_gradient: bool = False
+    ) -> tuple[Tensor, LayerBackward]:
         assert not needs_gradient
         passes = [part.traced(under(f"{n}.", weights), x, False) for n, part in enumerate(self.parts)]
 

@@ -53,7 +53,9 @@ class Periodic(nn.Module):
     def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         return self.traced(weights, x)[0]
 
-    def traced(self, weights: Weights, x: Tensor, needs_gradient: bool = False) -> tuple[Tensor, LayerBackward]:
+    def traced(
+        self, weights: Weights, x: Tensor, needs_gradient: bool = False
+    ) -> tuple[Tensor, LayerBackward]:
         turns = softly_clipped(self.selected(x)).unsqueeze(2) * (2 * math.pi)
         angles = (turns * weights["frequency"]).add_(weights["phase"])
         cosines = angles.cos()

@@ -51,15 +51,21 @@ class PiecewiseLinear(nn.Module):
 
     def initial(self, inputs: int, start: Start) -> Weights:
         assert start.inputs is not None
-        members = [self._fitted(start.inputs(n)[:, self.columns].cpu().numpy()) for n in range(len(start.seeds))]
+        members = [
+            self._fitted(start.inputs(n)[:, self.columns].cpu().numpy()) for n in range(len(start.seeds))
+        ]
         fitted = torch.from_numpy(np.stack(members, axis=1)).unsqueeze(4)
         weight = start.uniform(len(self.columns), self.size, self.bins) / self.bins**0.5
-        return {"weight": weight} | {name: part.clone() for name, part in zip(("start", "slope", "mean"), fitted, strict=True)}
+        return {"weight": weight} | {
+            name: part.clone() for name, part in zip(("start", "slope", "mean"), fitted, strict=True)
+        }
 
     def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         return self.traced(weights, x)[0]
 
-    def traced(self, weights: Weights, x: Tensor, needs_gradient: bool = False) -> tuple[Tensor, LayerBackward]:
+    def traced(
+        self, weights: Weights, x: Tensor, needs_gradient: bool = False
+    ) -> tuple[Tensor, LayerBackward]:
         filled = self.selected(x).unsqueeze(2) - weights["start"]
         filled = filled.mul_(weights["slope"]).clamp_(0, 1).sub_(weights["mean"])
 

@@ -19,16 +19,18 @@ def softly_clipped(x: Tensor) -> Tensor:
 class Scaled(Select):
     """As in RealMLP (Holzmüller et al., 2024). The scale lets a network mute a column with one weight."""
 
+    gain: float
+
     parameters = ("scale",)
     definition = """
 class Scaled(nn.Module):
-    def __init__(self, columns):
+    def __init__(self, columns, gain):
         super().__init__()
-        self.columns, self.scale = columns, nn.Parameter(torch.ones(len(columns)))
+        self.columns, self.gain, self.scale = columns, gain, nn.Parameter(torch.ones(len(columns)))
 
     def forward(self, x):
         x = x[:, self.columns]
-        return self.scale * x / (1 + x**2 / 9).sqrt()
+        return self.gain * self.scale * x / (1 + x**2 / 9).sqrt()
 """
 
     def cost(self, inputs: int) -> Cost:
@@ -40,8 +42,10 @@ class Scaled(nn.Module):
     def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         return self.traced(weights, x)[0]
 
-    def traced(self, weights: Weights, x: Tensor, needs_gradient: bool = False) -> tuple[Tensor, LayerBackward]:
-        clipped = softly_clipped(self.selected(x))
+    def traced(
+        self, weights: Weights, x: Tensor, needs_gradient: bool = False
+    ) -> tuple[Tensor, LayerBackward]:
+        clipped = softly_clipped(self.selected(x)).mul_(self.gain)
 
         def backward(delta: Tensor, gradients: Weights) -> Tensor:
             return torch.sum(clipped.mul_(delta), 2, keepdim=True, out=gradients["scale"])
@@ -49,4 +53,4 @@ class Scaled(nn.Module):
         return clipped * weights["scale"], backward
 
     def source(self, inputs: str) -> str:
-        return f"Scaled({self.columns_source})"
+        return f"Scaled({self.columns_source}, gain={self.gain:g})"

@@ -42,7 +42,9 @@ class Select(nn.Module):
 
     @property
     def columns_source(self) -> str:
-        runs = (f"*range({run.start}, {run.stop})" if len(run) > 2 else str([*run])[1:-1] for run in self._runs)
+        runs = (
+            f"*range({run.start}, {run.stop})" if len(run) > 2 else str([*run])[1:-1] for run in self._runs
+        )
         return f"[{', '.join(runs)}]"
 
     @cached_property

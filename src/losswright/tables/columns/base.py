@@ -66,6 +66,11 @@ class Column(Described):
         """The size of one unit of noise in each of the block's cells, once they are scaled."""
         return 1.0
 
+    @property
+    def digits(self) -> int:
+        """How many of the block's last columns are the binary digits of a code, for a network to look up."""
+        return 0
+
     @classmethod
     def fit(cls, offer: Offer) -> "Column | str | None":
         """The column, or the reason to leave it out, or None if it is of another kind. It never sees the target."""
