@@ -119,7 +119,7 @@ def main():
     )
     relative, slower = (np.log(table.div(table["CatBoost"], axis=0)) for table in (errors, seconds))
     with_tabm = relative["TabM"].dropna().index
-    lines = {name: row for name, row in relative.iterrows()} | {
+    lines = dict(relative.iterrows()) | {
         "**developed on**": relative.loc[DEVELOPED_ON].mean(),
         "**unseen**": relative.loc[UNSEEN].mean(skipna=False),
         "**unseen, where TabM ran**": relative.loc[with_tabm].mean(),

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
-from losswright.networks.branched import Branched
 from losswright.networks.layers import Layer
 from losswright.networks.layers.bag import Bag
 from losswright.networks.layers.branches import Branch, Branches, spans_of
@@ -24,7 +23,7 @@ _PACE = 0.001
 
 
 @dataclass(frozen=True)
-class NGrams(Branched):
+class NGrams(Sequential):
     """The default for text alone. Without hidden layers it is a linear model, held back by stopping early."""
 
     @classmethod
@@ -48,7 +47,7 @@ class NGrams(Branched):
 
 
 @dataclass(frozen=True)
-class BesideNGrams(Branched):
+class BesideNGrams(Sequential):
     """Another architecture's layers on the other columns, beside the texts' vectors."""
 
     steadies_choice = True

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from losswright.networks.layers import Beside, Embedding, Layer, Periodic, PiecewiseLinear, Scaled
+from losswright.networks.layers import (
+    Branch,
+    Branches,
+    Embedding,
+    Gain,
+    Layer,
+    Periodic,
+    PiecewiseLinear,
+    Scaled,
+    spans_of,
+)
 from losswright.networks.sequential import Sequential, dense_layers
 from losswright.options import TrainingOptions
 from losswright.tables.inputs import Inputs
@@ -16,7 +26,7 @@ _BINS, _WAVES = 32, 8
 _STEPS_AN_EPOCH = 16
 _ROWS_FOR_WIDE_LAYERS = 1500
 # Standardising makes a rare category large, and a network would learn its few rows by heart.
-_GAIN_OF_NUMBERS, _GAIN_OF_OTHERS = 2.0, 0.25
+_GAIN_OF_NUMBERS, _GAIN_OF_CATEGORIES = 2.0, 0.25
 
 
 @dataclass(frozen=True)
@@ -27,8 +37,7 @@ class Tabular(Sequential):
 
     @classmethod
     def suits(cls, inputs: Inputs) -> bool:
-        holds = {column.holds for column, _ in inputs.blocks}
-        return len(inputs.views) == 1 and bool(holds) and holds <= {"numbers", "categories"}
+        return len(inputs.views) == 1
 
     @classmethod
     def defaults(cls, inputs: Inputs, rows: int) -> dict[str, Any]:
@@ -48,12 +57,15 @@ class Tabular(Sequential):
 
     @classmethod
     def layers_for(cls, options: TrainingOptions, inputs: Inputs) -> Sequence[Layer]:
-        parts: list[Layer] = [Embedding(code, _SIZE) for code in inputs.codes]
-        numbers = inputs.numbers
-        if others := tuple(sorted({*inputs.outside_codes} - {*numbers})):
-            parts.append(Scaled(others, _GAIN_OF_OTHERS))
-        if numbers:
-            parts.append(Scaled(numbers, _GAIN_OF_NUMBERS))
-        if numbers and (size := min(_SIZE, _MOST_EMBEDDED // len(numbers))):
-            parts += [PiecewiseLinear(numbers, _BINS, size), Periodic(numbers, _WAVES, size)]
-        return [Beside(tuple(parts)), *dense_layers(options)]
+        holds = inputs.holds
+        is_number, is_category, is_code = holds == "numbers", holds == "categories", holds == "code"
+        size = min(_SIZE, _MOST_EMBEDDED // max(1, int(is_number.sum())))
+        numbers = spans_of(is_number.tolist()) if size else ()
+        branches = (
+            *(Branch((code,), (Embedding(_SIZE),)) for code in spans_of(is_code.tolist())),
+            Branch(spans_of(is_category.tolist()), (Scaled(), Gain(_GAIN_OF_CATEGORIES))),
+            Branch(spans_of((~is_category & ~is_code).tolist()), (Scaled(), Gain(_GAIN_OF_NUMBERS))),
+            Branch(numbers, (PiecewiseLinear(_BINS, size),)),
+            Branch(numbers, (Periodic(_WAVES, size),)),
+        )
+        return [Branches(tuple(branch for branch in branches if branch.spans)), *dense_layers(options)]

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from losswright.networks.branched import Branched
 from losswright.networks.layers import Dropout, Layer
 from losswright.networks.layers.branches import Branch, Branches, spans_of
 from losswright.networks.layers.gain import Gain
-from losswright.networks.sequential import dense_layers
+from losswright.networks.sequential import Sequential, dense_layers
 from losswright.options import TrainingOptions
 from losswright.tables.inputs import Inputs
 
@@ -23,7 +22,7 @@ _COLUMN_GAIN = 4.0
 
 
 @dataclass(frozen=True)
-class VectorNetwork(Branched):
+class VectorNetwork(Sequential):
     """Hidden layers behind strong dropout, and a shortcut from the inputs straight to the last layer.
 
     Dropout keeps the hidden layers from memorising the rows, but it also blurs a sharp linear boundary. The

@@ -39,24 +39,13 @@ class Inputs(Described):
         return self.encoder.blocks if self.encoder else []
 
     @property
-    def numbers(self) -> tuple[int, ...]:
-        """The positions of the features that are plain numbers."""
-        spans = (span for column, span in self.blocks if column.holds == "numbers")
-        return tuple(position for span in spans for position in range(span.start, span.stop))
-
-    @property
-    def codes(self) -> list[tuple[int, ...]]:
-        """For each column with a code, the positions of that code's digits."""
-        return [
-            tuple(range(span.stop - column.digits, span.stop))
-            for column, span in self.blocks
-            if column.digits
-        ]
-
-    @property
-    def outside_codes(self) -> tuple[int, ...]:
-        """The positions of all other features."""
-        return tuple(sorted(set(range(self.shape[0])).difference(*self.codes)))
+    def holds(self) -> np.ndarray:
+        """What each feature holds, in its column's word, or "code" for a digit of a column's code."""
+        runs = (
+            [column.holds] * (column.width - column.digits) + ["code"] * column.digits
+            for column, _ in self.blocks
+        )
+        return np.array([word for run in runs for word in run], dtype=str)
 
     def transform(self, X: Any, run: Run | None = None) -> np.ndarray:
         """The features of raw rows."""

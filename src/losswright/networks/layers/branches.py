@@ -33,12 +33,37 @@ class Branch(Described):
         parts = [x[:, start:stop] for start, stop in self.spans]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
+    def source(self) -> str:
+        columns = ", ".join(f"*range({start}, {stop})" for start, stop in self.spans)
+        layers = ", ".join(
+            layer.source(str(width)) for layer, width in zip(self.layers, self.widths, strict=False)
+        )
+        return f"Branch(x, [{columns}], lambda x: [{layers}])"
+
 
 @dataclass(frozen=True)
 class Branches(Layer):
     """Every branch's outputs, end to end. It is a network's first layer, so its inputs get no gradient."""
 
     branches: tuple[Branch, ...]
+
+    definition = """
+class Branch(nn.Module):
+    def __init__(self, x, columns, layers):
+        super().__init__()
+        self.columns, self.layers = columns, nn.Sequential(*layers(x[:, columns]))
+
+    def forward(self, x):
+        return self.layers(x[:, self.columns])
+
+class Branches(nn.ModuleList):
+    def forward(self, x):
+        return torch.cat([branch(x) for branch in self], dim=1)
+"""
+
+    @property
+    def definitions(self) -> list[str]:
+        return [self.definition, *(text for _, layer, _, _ in self._layers() for text in layer.definitions)]
 
     @property
     def parameters(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -91,6 +116,9 @@ class Branches(Layer):
             return x
 
         return torch.cat(outputs, dim=1), backward
+
+    def source(self, inputs: str) -> str:
+        return "Branches([\n" + "".join(f"    {branch.source()},\n" for branch in self.branches) + "])"
 
     def _layers(self) -> Iterator[tuple[str, Layer, int, Branch]]:
         """Each layer's prefix, the layer, the number of its inputs, and its branch."""

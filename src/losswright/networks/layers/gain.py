@@ -14,6 +14,16 @@ class Gain(Layer):
 
     factor: float
 
+    definition = """
+class Gain(nn.Module):
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, x):
+        return self.factor * x
+"""
+
     def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         return x * self.factor
 
@@ -21,3 +31,6 @@ class Gain(Layer):
         self, weights: Weights, x: Tensor, needs_gradient: bool = True
     ) -> tuple[Tensor, LayerBackward]:
         return x * self.factor, lambda delta, gradients: delta.mul_(self.factor)
+
+    def source(self, inputs: str) -> str:
+        return f"Gain({self.factor:g})"

@@ -7,13 +7,12 @@ import torch
 from torch import Tensor
 
 from losswright.networks.base import Cost, Weights
-from losswright.networks.layers.base import LayerBackward, Start
+from losswright.networks.layers.base import Layer, LayerBackward, Start
 from losswright.networks.layers.scaled import softly_clipped
-from losswright.networks.layers.select import Select
 
 
 @dataclass(frozen=True)
-class Periodic(Select):
+class Periodic(Layer):
     """Each number's ``waves`` are mixed into ``size`` outputs (Gorishniy et al., 2022)."""
 
     waves: int
@@ -22,32 +21,29 @@ class Periodic(Select):
     parameters = ("frequency", "phase", "weight")
     definition = """
 class Periodic(nn.Module):
-    def __init__(self, columns, waves, size):
+    def __init__(self, count, waves, size):
         super().__init__()
-        self.columns, count = columns, len(columns)
         self.frequency = nn.Parameter(torch.empty(count, waves).uniform_(-0.5, 0.5))
         self.phase = nn.Parameter(torch.empty(count, waves).uniform_(-math.pi, math.pi))
         self.weight = nn.Parameter(torch.empty(count, size, waves).uniform_(-1, 1) / waves**0.5)
 
     def forward(self, x):
-        x = x[:, self.columns, None]
+        x = x[:, :, None]
         angles = 2 * math.pi * x / (1 + x**2 / 9).sqrt() * self.frequency + self.phase
         return torch.einsum("rcw,csw->rcs", angles.cos(), self.weight).flatten(1)
 """
 
     def width(self, inputs: int) -> int:
-        return len(self.columns) * self.size
+        return inputs * self.size
 
     def cost(self, inputs: int) -> Cost:
-        count = len(self.columns)
-        return Cost(count * self.waves * (2 + self.size), count * (3 * self.waves + self.size))
+        return Cost(inputs * self.waves * (2 + self.size), inputs * (3 * self.waves + self.size))
 
     def initial(self, inputs: int, start: Start) -> Weights:
-        count = len(self.columns)
         return {
-            "frequency": start.uniform(count, self.waves, 1) / 2,
-            "phase": start.uniform(count, self.waves, 1) * math.pi,
-            "weight": start.uniform(count, self.size, self.waves) / self.waves**0.5,
+            "frequency": start.uniform(inputs, self.waves, 1) / 2,
+            "phase": start.uniform(inputs, self.waves, 1) * math.pi,
+            "weight": start.uniform(inputs, self.size, self.waves) / self.waves**0.5,
         }
 
     def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
@@ -56,7 +52,8 @@ class Periodic(nn.Module):
     def traced(
         self, weights: Weights, x: Tensor, needs_gradient: bool = False
     ) -> tuple[Tensor, LayerBackward]:
-        turns = softly_clipped(self.selected(x)).unsqueeze(2) * (2 * math.pi)
+        assert not needs_gradient
+        turns = softly_clipped(x.contiguous()).unsqueeze(2) * (2 * math.pi)
         angles = (turns * weights["frequency"]).add_(weights["phase"])
         cosines = angles.cos()
 
@@ -70,4 +67,4 @@ class Periodic(nn.Module):
         return (weights["weight"] @ cosines).flatten(1, 2), backward
 
     def source(self, inputs: str) -> str:
-        return f"Periodic({self.columns_source}, waves={self.waves}, size={self.size})"
+        return f"Periodic({inputs}, waves={self.waves}, size={self.size})"

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from losswright.networks.base import Cost, Weights
-from losswright.networks.layers.base import LayerBackward, Start
-from losswright.networks.layers.select import Select
+from losswright.networks.layers.base import Layer, LayerBackward, Start
 
 
 def softly_clipped(x: Tensor) -> Tensor:
@@ -16,28 +15,25 @@ def softly_clipped(x: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Scaled(Select):
+class Scaled(Layer):
     """As in RealMLP (Holzmüller et al., 2024). The scale lets a network mute a column with one weight."""
-
-    gain: float
 
     parameters = ("scale",)
     definition = """
 class Scaled(nn.Module):
-    def __init__(self, columns, gain):
+    def __init__(self, inputs):
         super().__init__()
-        self.columns, self.gain, self.scale = columns, gain, nn.Parameter(torch.ones(len(columns)))
+        self.scale = nn.Parameter(torch.ones(inputs))
 
     def forward(self, x):
-        x = x[:, self.columns]
-        return self.gain * self.scale * x / (1 + x**2 / 9).sqrt()
+        return self.scale * x / (1 + x**2 / 9).sqrt()
 """
 
     def cost(self, inputs: int) -> Cost:
-        return Cost(len(self.columns), 2 * len(self.columns))
+        return Cost(inputs, 2 * inputs)
 
     def initial(self, inputs: int, start: Start) -> Weights:
-        return {"scale": torch.ones(len(start.seeds), len(self.columns), 1)}
+        return {"scale": torch.ones(len(start.seeds), inputs, 1)}
 
     def forward(self, weights: Weights, x: Tensor, training: bool) -> Tensor:
         return self.traced(weights, x)[0]
@@ -45,7 +41,8 @@ class Scaled(nn.Module):
     def traced(
         self, weights: Weights, x: Tensor, needs_gradient: bool = False
     ) -> tuple[Tensor, LayerBackward]:
-        clipped = softly_clipped(self.selected(x)).mul_(self.gain)
+        assert not needs_gradient
+        clipped = softly_clipped(x.contiguous())
 
         def backward(delta: Tensor, gradients: Weights) -> Tensor:
             return torch.sum(clipped.mul_(delta), 2, keepdim=True, out=gradients["scale"])
@@ -53,4 +50,4 @@ class Scaled(nn.Module):
         return clipped * weights["scale"], backward
 
     def source(self, inputs: str) -> str:
-        return f"Scaled({self.columns_source}, gain={self.gain:g})"
+        return f"Scaled({inputs})"
