@@ -28,7 +28,7 @@ SHAPES = [  # rows, inputs, hidden units, batch size, epochs
 def ours(X, y, hidden, batch, epochs):
     losswright.compare(
         X, y, losses=["ce"], folds=10, repeats=NETWORKS // 10, hidden=(hidden,), batch_size=batch,
-        epochs=epochs, patience=None, learning_rates=[RATE], references=False, jobs=1,
+        network="mlp", epochs=epochs, patience=None, learning_rates=[RATE], references=False, jobs=1,
     )  # fmt: skip
 
 

@@ -18,7 +18,7 @@ def cross_validate(run: Run, table: str, **options: Any) -> losswright.Study:
     """Stratified 10-fold cross-validation of every loss on the same splits."""
     file = run.data / "uci" / (f"{table}.csv.gz" if table == "musk2" else f"{table}.csv")
     fixed = {"task": "classification", "folds": 10, "references": False, "jobs": 1}
-    study = losswright.compare(file, "target", device=run.device, **fixed, **options)
+    study = losswright.compare(file, "target", network="mlp", device=run.device, **fixed, **options)
     if study.summary["skipped"]:
         raise RuntimeError(f"On {table}, some losses failed: {study.summary['skipped']}")
     return study

@@ -96,7 +96,7 @@ def test_sources_get_weights_and_trusted_rows_give_the_scores():
     frame = made_up.table(count=600).assign(who=["ann", "bo", "cy", "di", "ed"] * 120)
     frame.loc[frame["who"] == "cy", "label"] = frame["label"].map({"a": "c", "b": "a", "c": "a"})
     frame.loc[:4, "who"] = "rare"
-    settings = ALONE | {"losses": ["lap", "cb3"], "epochs": 25, "source": "who"}
+    settings = ALONE | {"losses": ["lap", "cb3"], "epochs": 25, "source": "who", "network": "mlp"}
     study = lw.compare(frame, "label", **settings)
     sources = pd.DataFrame(study.summary["sources"]).set_index("source")
     assert sources["weight"].idxmin() == "cy" and sources.loc["cy", "weight"] < 0.2

@@ -39,7 +39,7 @@ def test_a_study_names_the_original_columns_and_finds_a_category():
 def test_what_a_network_only_memorised_has_no_importance():
     random = np.random.default_rng(0)
     options = made_up.ALONE | {"hidden": (64,), "epochs": 30, "patience": 0, "losses": ["ce"]}
-    study = lw.compare(random.normal(size=(150, 20)), random.integers(2, size=150), **options)
+    study = lw.compare(random.normal(size=(150, 20)), random.integers(2, size=150), network="mlp", **options)
     found = pd.DataFrame(study.summary["importance"])
     assert abs(found["importance"].mean()) < 0.01 and (found["low"] > 0).sum() <= 3
 
