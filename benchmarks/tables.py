@@ -24,7 +24,7 @@ UNSEEN = [
 ]
 CLASSES = {"adult", "german_credit", "phoneme", "credit_default", "spambase", "telco_churn"}
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 4000, 10_000
-MOST_ROWS_FOR_TABM = 1100  # it takes minutes a table on more
+MOST_ROWS_FOR_NETWORKS = 1100  # RealMLP and TabM take minutes a table on more
 
 
 def split(data, name, seed=0):
@@ -44,10 +44,10 @@ def split(data, name, seed=0):
     )
 
 
-def ours(X, classes, **options):
+def ours(X, classes):
     if classes:
-        return losswright.NeuralClassifier(metric="log-loss", **options)
-    return losswright.NeuralRegressor(**options)
+        return losswright.NeuralClassifier(metric="log-loss")
+    return losswright.NeuralRegressor()
 
 
 def catboost(X, classes):
@@ -93,7 +93,7 @@ def measure(make, name, parts):
 
 def measure_peer(peer, data, name, seed=0):
     parts = split(data, name, seed)
-    if peer in ("RealMLP", "TabM") and len(parts[0]) > MOST_ROWS_FOR_TABM:
+    if peer in ("RealMLP", "TabM") and len(parts[0]) > MOST_ROWS_FOR_NETWORKS:
         return np.nan, np.nan
     return measure(PEERS[peer], name, parts)
 
@@ -106,9 +106,7 @@ def main():
     of_peer, found = joblib.Memory(arguments.cache, verbose=0).cache(measure_peer), {}
     for name in DEVELOPED_ON + UNSEEN:
         parts = split(arguments.data, name)
-        found[name] = {
-            network: measure(partial(ours, network=network), name, parts) for network in ("tabular", "mlp")
-        }
+        found[name] = {"tabular": measure(ours, name, parts)}
         peers = PEERS if name in UNSEEN else ["CatBoost"]
         found[name] |= {peer: of_peer(peer, arguments.data, name) for peer in peers}
     errors, seconds = (

@@ -100,9 +100,10 @@ def test_what_is_left_out_and_why(table):
 def test_a_category_with_100_000_levels_stays_narrow():
     levels = [f"c{i}" for i in range(100_000)] * 2 + ["c7"] * 50
     encoder = Encoder.fit({"shop": levels})
-    assert encoder.width == limits.MAX_LEVELS
-    assert encoder.transform({"shop": ["c7", "c99999"]}).sum(1).tolist() == [1, 0]
-    assert "100 commonest of the 100,000" in encoder.notes[0]
+    assert encoder.width == limits.MAX_LEVELS + 15
+    common, rarer, cut = encoder.transform({"shop": ["c7", encoder.columns[0].rarer[4], "c99999"]})
+    assert (common[:100].sum(), rarer.nonzero()[0].tolist(), cut.sum()) == (1, [100, 102], 0)
+    assert "32,867 commonest of the 100,000" in encoder.notes[0]
 
 
 def test_the_encoded_size_is_checked_first(table, monkeypatch):
