@@ -41,7 +41,12 @@ __all__ = [
 ]
 
 # The default is the first that suits the inputs.
-ARCHITECTURES: dict[str, type[Sequential]] = {"ngrams": NGrams, "vectors": VectorNetwork, "tabular": Tabular, "mlp": MLP}
+ARCHITECTURES: dict[str, type[Sequential]] = {
+    "ngrams": NGrams,
+    "vectors": VectorNetwork,
+    "tabular": Tabular,
+    "mlp": MLP,
+}
 
 
 def settled(
