@@ -311,3 +311,15 @@ def test_lap_blames_a_source_for_its_wrong_target_and_not_for_its_gaps():
     model = NeuralRegressor(loss="lap", networks=1, **FAST).fit(X, Y, sources=sources)
     weights = model.diagnostics_["sources"].set_index(["target", "source"])["weight"]
     assert weights.pop(("small", "2")) < 0.5 and weights.min() > 0.9
+
+
+@pytest.mark.parametrize("study", [losswright.audit, losswright.compare])
+def test_votes_on_items_cannot_be_lists_of_tags(study):
+    X, lists, _ = tagged()
+    with pytest.raises(InputError, match="'topics' holds lists of tags"):
+        study(
+            X.assign(topics=lists, post=X.index // 3, by=X.index % 3),
+            target="topics",
+            item="post",
+            source="by",
+        )

@@ -10,11 +10,13 @@ import pandas as pd
 from losswright.api.arguments import one_of
 from losswright.errors import InputError
 from losswright.options import LabelOptions
+from losswright.phrases import quoted
 from losswright.reading.frames import as_frame, matching_names
 from losswright.reading_options import ReadOptions
 from losswright.tables.annotations import Annotations, gather
 from losswright.tables.inputs import is_path
 from losswright.tables.roles import is_name
+from losswright.tables.tag_lists import holds_lists
 from losswright.tables.verified import as_several
 
 
@@ -37,7 +39,13 @@ def gathered(
     X, roles, verified = _as_in_a_file(X, roles, verified, options)
     names = [name for name in (*named, *as_several(verified)) if isinstance(name, str)]
     keep = [part for name in names for part in (name, *name.split(","))]
-    return gather(X, **roles, keep=keep, options=reading), verified
+    found = gather(X, **roles, keep=keep, options=reading)
+    if holds_lists(found.labels.frame[found.target]):
+        raise InputError(
+            f"{quoted(found.target)} holds lists of tags, and labels are audited or matched to items one target "
+            "at a time. Make a column of 0 and 1 for a tag, and name that with --target."
+        )
+    return found, verified
 
 
 def _as_in_a_file(
