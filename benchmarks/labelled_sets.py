@@ -1,13 +1,16 @@
 """Data sets whose true labels are known, in the form that ``audit`` and its peers take."""
 
+import tempfile
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from benchmarks.raw_inputs import CIFAR_TRAINING_ROWS, _sample
+import losswright
+from benchmarks.raw_inputs import CIFAR_TRAINING_ROWS, _sample, write_cifar10n
 
 VOTES = ["bluebird", "product", "cf", "zencrowd_all", "zencrowd_in", "dog", "adult", "relevance", "fact_eval"]
 TABLES = {
@@ -89,8 +92,8 @@ def news(data):
 def cifar10n(data):
     """The pictures that ``raw_inputs`` writes, with each one's first label."""
     stored = np.load(data / "crowd/cifar10n_labels.npz")
-    rows = _sample(len(np.load(data / "crowd/cifar10n_images.npz")["offsets"]) - 1, CIFAR_TRAINING_ROWS)
-    return alone(stored["labels"][rows, 0], stored["target"][rows], _frame(_picture_vectors(data, rows)))
+    rows = slice(CIFAR_TRAINING_ROWS)
+    return alone(stored["labels"][rows, 0], stored["target"][rows], _frame(_picture_vectors(data)))
 
 
 def planted(data, name, noise, rate=0.15):
@@ -125,3 +128,32 @@ def _text_vectors(texts):
     from losswright.encoders import Checkpoint, encode_texts
 
     return encode_texts(list(texts), Checkpoint.find("sentence-transformers/all-MiniLM-L6-v2")).vectors
+
+
+def _picture_vectors(data):
+    from losswright.encoders import Checkpoint, encode_images
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_cifar10n(data, Path(folder))
+        paths = sorted(Path(folder).glob("train/*/*.jpg"), key=lambda path: path.name)
+        return encode_images(paths, Checkpoint.find("facebook/dinov2-small"))
+
+
+def audited(labelled, is_vector=False, **options):
+    """Our audit, with its table of labels indexed by item. The findings do not depend on the final networks."""
+    votes, features = labelled.votes, labelled.features
+    if is_vector:
+        features = as_vectors(features)
+    found = losswright.audit(
+        votes, "label", sources="source", item="item", items=None if features is None else features.copy().reset_index(names="item"),
+        task=options.pop("task", "classification"), **{"epochs": 1, "jobs": 1} | options,
+    )  # fmt: skip
+    return found, found.tables["labels"].set_index("item").loc[labelled.truth.index]
+
+
+def as_vectors(features):
+    return pd.DataFrame({"vector": list(features.to_numpy())})
+
+
+def shown(name):
+    return name + " (development)" * (name in DEVELOPMENT)
