@@ -18,7 +18,9 @@ def rounds(news, seeds=SEEDS):
     def row(title, model, found=None):
         cells = {"labels": title, "test accuracy": f"{100 * np.mean(model.predict(test) == test_truth):.1f}"}
         if found is None:
-            return cells | dict.fromkeys(["F1 of the flags", "wrong: counted", "best label", "its mean confidence"], "")
+            return cells | dict.fromkeys(
+                ["F1 of the flags", "wrong: counted", "best label", "its mean confidence"], ""
+            )
         labels = found.tables["labels"]
         return cells | {
             "F1 of the flags": f"{f1_score(given != truth, labels['flagged']):.3f}",

@@ -34,7 +34,9 @@ def main():
     for count in (10_000, 100_000, 1_000_000):
         votes = made_up(count)
         ours = partial(losswright.audit, votes, "label", sources="source", item="item")
-        times = race({"crowd-kit": partial(peers.crowd_kit, votes), "audit": ours}, rounds=3 if count < 10**6 else 1)
+        times = race(
+            {"crowd-kit": partial(peers.crowd_kit, votes), "audit": ours}, rounds=3 if count < 10**6 else 1
+        )
         rows.append(
             {
                 "votes": f"{count:,}",

@@ -66,7 +66,7 @@ def cleanlab_issues(features, labels):
 
 
 def crowdlab(features, votes):
-    """For each model: CROWDLAB's labels and its annotators' quality. Models train on the majority, and on Dawid-Skene."""
+    """CROWDLAB's labels and annotator quality, for each model trained on the majority or on Dawid-Skene."""
     from cleanlab.multiannotator import get_label_quality_multiannotator
 
     codes, classes = pd.factorize(votes["label"], sort=True)

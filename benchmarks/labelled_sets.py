@@ -139,15 +139,13 @@ def _picture_vectors(data):
         return encode_images(paths, Checkpoint.find("facebook/dinov2-small"))
 
 
-def audited(labelled, is_vector=False, **options):
-    """Our audit, with its table of labels indexed by item. The findings do not depend on the final networks."""
-    votes, features = labelled.votes, labelled.features
-    if is_vector:
-        features = as_vectors(features)
+def audited(labelled, is_vector=False, task="classification"):
+    """Our audit, and its labels by item. The findings do not depend on the final networks, so those get one epoch."""
+    items = as_vectors(labelled.features) if is_vector else labelled.features
+    items = None if items is None else items.copy().reset_index(names="item")
     found = losswright.audit(
-        votes, "label", sources="source", item="item", items=None if features is None else features.copy().reset_index(names="item"),
-        task=options.pop("task", "classification"), **{"epochs": 1, "jobs": 1} | options,
-    )  # fmt: skip
+        labelled.votes, "label", sources="source", item="item", items=items, task=task, epochs=1, jobs=1
+    )
     return found, found.tables["labels"].set_index("item").loc[labelled.truth.index]
 
 

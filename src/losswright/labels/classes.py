@@ -13,10 +13,10 @@ from losswright.labels.verified import CORRECTIONS_ONLY, ENOUGH, Verified, are_c
 from losswright.labels.votes import Votes, plurality
 
 # People err alike on hard items, and a model trained on their consensus errs with them. The votes cannot show by how
-# much, so these are the values that calibrate real crowds. The count's interval allows for none of it, and for double.
+# much, so these are the values that calibrate real crowds. The count's interval allows for none of it, and for more.
 CORRELATION = 0.25  # between two votes' errors
-ECHO = 0.8  # what a crowd adds to the posterior's temperature, once features have learnt from it
-SHARPNESS = 0.5  # how much surer than a model of one person's labels the content itself is
+ECHO = 1.4  # what a crowd adds to the posterior's temperature, once features have learnt from it
+LEARNT = 1.0  # what a lone label's temperature gains where a model can learn the labeller's mistakes from the content
 SHARING_RANGE = 0.0, 2.0
 
 
@@ -48,16 +48,15 @@ def audit_classes(
     evidence, log_prior, rate_range = _weigh(votes, tally, predictions, known, ordered)
 
     crowded = np.mean(votes.voters[given >= 0] > 1) if len(predictions) else 0
+    alone = (1 - crowded) * (legible and len(predictions) > 0)
 
     def terms(sharing: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        temperature = 1 + sharing * ECHO * crowded
-        return evidence * (votes.discount(sharing * CORRELATION) / temperature), log_prior / temperature
+        temperature = 1 + min(sharing, 1) * ECHO * crowded
+        worth = votes.discount(sharing * CORRELATION) / (1 + min(sharing, 1) * LEARNT * alone)
+        return evidence * (worth / temperature), log_prior / temperature
 
     def posterior_at(sharing: float) -> np.ndarray:
-        posterior = softmax(np.add(*terms(sharing)), axis=0)
-        if legible and len(predictions):
-            posterior = _with_learnt_errors(posterior, log_prior, 1 + sharing * SHARPNESS * (1 - crowded))
-        return posterior
+        return softmax(np.add(*terms(sharing)), axis=0)
 
     def doubt_of(posterior: np.ndarray) -> np.ndarray:
         return np.where(given < 0, np.nan, 1 - posterior[given, everyone])
@@ -110,14 +109,3 @@ def _weigh(
         guess = softmax(evidence + noise.log_prior, axis=0)
         evidence, _ = Confusions(votes, n_classes, ordered, noise.matrix).fit(guess, noise.log_prior, known)
     return evidence, noise.log_prior, noise.rate_range()
-
-
-def _with_learnt_errors(posterior: np.ndarray, log_prior: np.ndarray, sharpness: float) -> np.ndarray:
-    """Allow for mistakes on ambiguous items, which a model learns and so does not expose.
-
-    The true class is taken to follow the prior raised to a power, and as few labels as that allows are changed.
-    """
-    said, true = np.exp(log_prior), softmax(sharpness * log_prior, axis=0)
-    kept = posterior * np.minimum(1, true / np.maximum(said, 1e-300))
-    gain = np.maximum(true - said, 1e-300)
-    return kept + (posterior - kept).sum(0) * gain / gain.sum(0)

@@ -126,7 +126,8 @@ def gather(
         about = joined.drop(columns=[*about, *used], errors="ignore").join(about)
         layout = replace(other.layout, forms=layout.forms | other.layout.forms)
     if item is not None:
-        rank = np.argsort(np.argsort(np.array(list(map(spellings.spell, ids.tolist()))), kind="stable"))
+        keys = ids.to_numpy() if ids.dtype.kind == "i" else np.array(list(map(spellings.spell, ids.tolist())))
+        rank = np.argsort(np.argsort(keys, kind="stable"))
     return Annotations(
         labels, codes[rows], Table(about, layout), ids, described, rank, tuple(notes), item is None
     )
@@ -177,7 +178,8 @@ def _wide(frame: pd.DataFrame, raters: str | Sequence[str]) -> tuple[Table, np.n
 
 def _numbered(given: pd.Series, labelled: np.ndarray) -> tuple[np.ndarray, pd.Series]:
     """Each row's item, and each item's id."""
-    codes, _ = spellings.factorize(given)
+    # A whole number has one spelling, and spelling a million of them would take longer than the audit.
+    codes, _ = pd.factorize(given) if given.dtype.kind == "i" else spellings.factorize(given)
     if orphans := int(np.sum((codes < 0) & labelled)):
         raise InputError(
             f"--item {quoted(given.name)} is empty for {counted(orphans, 'label')}, first in data row "

@@ -24,6 +24,7 @@ from losswright.tables.features import NoFeatures
 from losswright.tables.labels import training_labels
 from losswright.tables.preparing import prepare
 from losswright.tables.roles import encode_sources, is_name
+from losswright.tables.tag_lists import as_tag_lists, holds_lists
 from losswright.tables.target import fit_target
 from losswright.tables.targets import Target
 from losswright.tables.verified import Checked, read_verified, verified_columns
@@ -62,15 +63,23 @@ class Evidence:
 def collect(found: Annotations, verified: Any, options: AuditOptions, progress: Progress) -> Evidence:
     found, input_order = _sorted(found), found.rank
     notes = list(found.notes)
+    if holds_lists(as_tag_lists(found.labels.frame[found.target], [])):
+        raise InputError(
+            f"{quoted(found.target)} holds several tags an item. Audit one tag at a time, as yes or no."
+        )
     labels, rows = training_labels(
         found.labels.frame[found.target], found.labels.layout, options.task, options.order or None, notes
     )
     item = found.item[rows]
     source, source_names = _sources(found, rows, notes)
-    left_out = [*verified_columns(verified, found), *options.drop]
-    dataset = _features(found, labels, item, source, left_out, options, progress, notes)
-
     target = fit_target(labels, task=options.task, order=options.order)
+    left_out = [*verified_columns(verified, found), *options.drop]
+    try:
+        dataset, obstacle = _features(found, labels, item, source, left_out, options, progress, notes), ""
+    except NoFeatures as reason:
+        dataset, obstacle = None, f" {reason}"
+        notes.append(f"{reason} The labels are judged by their agreement alone.")
+
     if dataset and (dataset.target.labels == target.labels or len(labels) == len(dataset.y)):
         target = dataset.target  # the features have a say in whether numbers are classes
     if len(target.labels) == 1:
@@ -80,7 +89,7 @@ def collect(found: Annotations, verified: Any, options: AuditOptions, progress: 
     if dataset is None and votes.voters.max() < 2:
         raise InputError(
             "Each item has one label and no features, so there is nothing to check a label against. Give the items' "
-            "features, or name the column that tells the labels of one item with --item."
+            "features, or name the column that tells the labels of one item with --item." + obstacle
         )
 
     # Row numbers are ids only as long as the rows stay where they are.
@@ -145,22 +154,15 @@ def _features(
     rows, first = np.unique(item[order], return_index=True)
     rows, first = rows[found.described[rows]], order[first][found.described[rows]]
     if len(rows) < MIN_ROWS or labels.iloc[first].nunique() < 2:
-        notes.append(
-            f"Used no features: {counted(len(rows), 'labelled item')} are too few, or too alike, to learn from."
-        )
-        return None
+        raise NoFeatures(f"The {counted(len(rows), 'labelled item')} are too few, or too alike, to learn from.")
     group = options.group
     if group is not None and not is_name(group):
         raise InputError("group must name a column of the items.")
-    try:
-        dataset = prepare(
-            Table(found.items.frame.iloc[rows], found.items.layout), target=labels.iloc[first].rename(found.target),
-            task=options.task, order=options.order or None, group=group, time="none", drop=left_out, keep=options.keep,
-            detect=True, options=options, progress=progress,
-        )  # fmt: skip
-    except NoFeatures as reason:
-        notes.append(f"{reason} The labels are judged by their agreement alone.")
-        return None
+    dataset = prepare(
+        Table(found.items.frame.iloc[rows], found.items.layout), target=labels.iloc[first].rename(found.target),
+        task=options.task, order=options.order or None, group=group, time="none", drop=left_out, keep=options.keep,
+        detect=True, options=options, progress=progress,
+    )  # fmt: skip
     told = {advice.describe_task(dataset.target, guessed=options.task is None), *dataset.target.notes}
     notes += [note for note in dataset.notes if note not in {*told, *dataset.target.review(dataset.y)}]
     if dataset.giveaways:
