@@ -154,7 +154,9 @@ def _features(
     rows, first = np.unique(item[order], return_index=True)
     rows, first = rows[found.described[rows]], order[first][found.described[rows]]
     if len(rows) < MIN_ROWS or labels.iloc[first].nunique() < 2:
-        raise NoFeatures(f"The {counted(len(rows), 'labelled item')} are too few, or too alike, to learn from.")
+        raise NoFeatures(
+            f"The {counted(len(rows), 'labelled item')} are too few, or too alike, to learn from."
+        )
     group = options.group
     if group is not None and not is_name(group):
         raise InputError("group must name a column of the items.")
