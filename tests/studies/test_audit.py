@@ -174,6 +174,18 @@ def test_one_label_an_item():
     assert flagged[:20].sum() >= 16 and flagged[20:].sum() <= 3
 
 
+def test_texts_are_judged_by_their_words():
+    random, words = (
+        np.random.default_rng(0),
+        [["goal", "match", "team", "coach"], ["bank", "share", "profit", "loan"]],
+    )
+    truth = np.arange(120) % 2
+    texts = [" ".join(random.choice([*words[each], "the", "of", "today", "and"], 14)) for each in truth]
+    found = audit({"story": texts}, truth ^ (np.arange(120) < 8), epochs=1, jobs=1)
+    assert np.flatnonzero(found.tables["labels"]["flagged"]).tolist() == list(range(8))
+    assert found.details["doubted"][0]["texts"][0] in texts[:8]
+
+
 def test_the_command_on_label_studios_json(tmp_path):
     def annotation(row):
         return {

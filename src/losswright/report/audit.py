@@ -44,7 +44,7 @@ def item_rows(details: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
         + [_PERCENT(min(each["doubt"], 0.99))]
         for each in details["doubted"]
     ]
-    return ["item", "given", "better", *["text"] * has_text, "doubt"], rows
+    return ["item", "given", "best", *["text"] * has_text, "doubt"], rows
 
 
 def mistake(found: list[Any] | None) -> str:

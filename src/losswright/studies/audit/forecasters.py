@@ -6,6 +6,7 @@ label. It returns scores for every row.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from losswright.running.jobs import Job, Outcome
 from losswright.tables.dataset import Dataset
 from losswright.tables.scaler import Scaler
+from losswright.training.linear_models import columns_and_ngrams, cross_fitted_ridge
 
 FOLDS = 10
 _MOST_TRAINING_ROWS = 20_000
@@ -30,9 +32,14 @@ def forecast_jobs(
     dataset: Dataset, targets: np.ndarray, fold: np.ndarray, more: np.ndarray, key: str
 ) -> list[Job]:
     """One job a model. Its result predicts the data set's rows, and then the features in ``more``."""
-    models: dict[str, Callable[..., np.ndarray]] = {"linear": linear, "kernel": kernel}
-    if dataset.features.shape[1] <= _WIDEST_FOR_TREES:
-        models["forest"] = forest
+    width = sum(column.width for column, _ in dataset.inputs.blocks if column.holds != "ngrams")
+    suits: dict[Callable[..., np.ndarray], bool] = {
+        linear: width > 0,
+        kernel: width > 0,
+        forest: 0 < width <= _WIDEST_FOR_TREES,
+        cross_fitted_ridge: width < dataset.features.shape[1],
+    }
+    models = {model.__name__: model for model in suits if suits[model]}
     seconds = 3e-4 * min(len(fold), _MOST_TRAINING_ROWS)
     return [
         Job(f"{key}-{name}", name, partial(_forecast, model, targets, fold, more), 0, seconds, required=True)
@@ -48,12 +55,16 @@ def _forecast(
     dataset: Dataset,
     deadline: float,
 ) -> Outcome:
-    scaler, target = Scaler.fit(dataset.features), dataset.target
-    features = np.concatenate([scaler.transform(dataset.features), scaler.transform(more)])
+    of_networks, target = dataset.inputs.scaler(dataset.features, np.arange(len(fold))), dataset.target
+    assert of_networks is not None
+    # Unlike a network, these models give each entry of a vector its own scale.
+    scaler = replace(Scaler.fit(dataset.features), vocabularies=of_networks.vocabularies)
+    columns, ngrams = columns_and_ngrams(scaler, np.concatenate([dataset.features, more]))
+    features = ngrams if model is cross_fitted_ridge else columns
     with threadpool_limits(1):
         if not target.labels:
             found = _in_own_units(model, features, targets, fold)
-        elif target.has_distances and model is linear:
+        elif target.has_distances and model in (linear, cross_fitted_ridge):
             # A line cannot single out a level between two others, but it can predict the level's number.
             amounts = _in_own_units(model, features, targets @ np.array(target.values), fold)
             found = _calibrated(target.scores_from_amounts(amounts).T, targets)
