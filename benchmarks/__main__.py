@@ -5,10 +5,12 @@ import subprocess
 import sys
 
 ON_MADE_UP_DATA = [
+    "audit_speed",
     *("classification_based", "label_diversity", "plasticity", "plasticity_vocabulary", "covariance", "dcca"),
     *("study", "recipes", "compiled", "scaling", "timings", "reading", "growth", "verdicts", "predicting"),
 ]
 ON_REAL_DATA = [
+    *("audit_crowds", "audit_ratings", "audit_errors", "audit_review"),
     *(
         "accuracy",
         "ordinal",
