@@ -1,4 +1,4 @@
-"""``compare --source`` on real crowd labels of music genres, scored on the true labels of other songs."""
+"""``compare`` under its defaults on real crowd labels of music genres, scored on the true labels of other songs."""
 
 import numpy as np
 import pandas as pd
@@ -9,28 +9,30 @@ from benchmarks.harness import publish
 from benchmarks.quality import data_folder
 
 SEEDS = range(3)
+LOSSES = ["lap", "annotator"]
 
 
 def main():
     folder = data_folder(__doc__) / "sources"
     songs, test = (pd.read_csv(folder / name) for name in ("music_train.csv.gz", "music_test.csv"))
     given = pd.read_csv(folder / "music_annotations.csv")
-    table = given.drop(columns="target").merge(songs.drop(columns="target"), on="id")
     accuracy = (given["label"] == given["target"]).groupby(given["annotator"].astype(str)).mean()
     runs = []
     for seed in SEEDS:
+        # Only the first seed tries every loss. The others are there for the spread.
         summary = losswright.compare(
-            table, "label", source="annotator", group="id", test=test.rename(columns={"target": "label"}),
-            losses=["gce", "lap"], references=False, jobs=1, seed=seed,
+            given.drop(columns="target"), "label", source="annotator", item="id", items=songs.drop(columns="target"),
+            test=test.rename(columns={"target": "label"}), losses=LOSSES if seed else (), references=False, seed=seed,
         ).summary  # fmt: skip
-        run = {f"test accuracy of {each['loss']}": each["test"] for each in summary["results"]}
-        run["lap - ce"] = run["test accuracy of lap"] - run["test accuracy of ce"]
+        scores = {each["loss"]: each["test"] for each in summary["results"]}
+        run = {"test accuracy of the saved model": scores[summary["saved"]]}
+        run |= {f"test accuracy of {loss}": scores[loss] for loss in ("ce", "consensus", *LOSSES)}
         sources = pd.DataFrame(summary["sources"])
         for name, part in {"all": sources, "judged": sources[sources["judged"]]}.items():
-            label = f"rank correlation of weight and true accuracy, {name} annotators"
+            label = f"rank correlation of lap's weight and true accuracy, {name} annotators"
             run[label] = spearmanr(part["weight"], accuracy[part["source"]]).statistic
         runs.append(run | {"annotators judged, of 44": sources["judged"].sum()})
-        print(summary["verdict"], flush=True)
+        print(summary["verdict"], scores, flush=True)
     rows = [
         {
             "over three seeds": name,

@@ -44,6 +44,7 @@ def test_every_shape_of_crowd_labels_is_scored_against_their_consensus():
         assert (
             study.summary["scored_against"] == "consensus" and "consensus label" in study.summary["verdict"]
         )
+        assert study.summary["baseline"] == "consensus" and means(study).keys() == {"consensus", "ce"}
         assert study.summary["features"]["numeric"] == [*"pqrs"] and study.summary["rows"] == len(votes)
         # Against the votes themselves, a perfect model would score 0.8.
         assert means(study)["consensus"] > 0.9 and (study.model.predict(items) == truth).mean() > 0.9

@@ -83,14 +83,17 @@ def find_recipe(
 def choose_recipes(
     losses: Sequence[str | Recipe], task: str, has_sources: bool, has_consensus: bool = False
 ) -> list[Recipe]:
-    """The baseline, then the given losses, or else every one that suits the data."""
+    """The baseline, then the given losses, or else every one that suits the data.
+
+    People with crowd labels train on their consensus, so that is the baseline wherever there is one.
+    """
     lacking = {column for column, has in (("sources", has_sources), ("consensus", has_consensus)) if not has}
     suitable = [
         recipe()
         for recipe in BUILT_IN.values()
         if task in recipe.tasks and lacking.isdisjoint(recipe.columns)
     ]
-    chosen: dict[str, Recipe] = {suitable[0].name: suitable[0]}
+    chosen = {recipe.name: recipe for recipe in [*[Consensus()] * has_consensus, suitable[0]]}
     for recipe in [find_recipe(loss, task, has_sources, has_consensus) for loss in losses] or suitable:
         if repr(chosen.setdefault(recipe.name, recipe)) != repr(recipe):
             raise InputError(f"Two different losses are named {recipe.name}. Give one another name.")

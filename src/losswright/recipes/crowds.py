@@ -13,7 +13,7 @@ _MOST_PARAMETERS = 2_000_000
 
 class Consensus(Recipe):
     name = "consensus"
-    summary = "The baseline, on each item's likely label as estimated from all its votes."
+    summary = "Cross-entropy or squared error on each item's likely label as estimated from all its votes."
     tasks = TASKS
     columns = ("consensus",)
 
