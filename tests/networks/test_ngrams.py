@@ -166,6 +166,15 @@ def test_robustness_adds_noise_to_the_weights_and_not_to_the_positions():
     assert "input-noise" in varied and "hidden-units" not in varied
 
 
+def test_the_texts_or_the_targets_name_show_that_ratings_are_ordered():
+    texts, value = reviews(600)
+    levels = np.digitize(value, [-1, -0.3, 0.3, 1])
+    shuffled = np.array([2, 0, 4, 1, 3])[levels]
+    named = {"level": levels, "topic": shuffled, "stars": shuffled}
+    tasks = [prepare(texts.assign(**{name: y}), target=name).target.task for name, y in named.items()]
+    assert tasks == ["ordinal", "classification", "ordinal"]
+
+
 def test_a_long_text_is_cut_short_with_a_note():
     texts, value = reviews(100)
     texts.loc[0, "text"] = " ".join(f"word{number}" for number in range(500))

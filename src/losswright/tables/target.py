@@ -51,7 +51,7 @@ def fit_target(
     elif kind_of(series) == "verbatim" or (amounts := _amounts(series)) is None:
         kind, reason = Classes, "its labels are not amounts"
     else:
-        kind, reason = guess_task(amounts, features)
+        kind, reason = guess_task(amounts, features, name)
     if kind is Number:
         if order:
             raise InputError("--order ranks levels, which --task regression does not have. Drop one of them.")

@@ -1,5 +1,7 @@
 """Guessing whether a column of numbers holds class codes, ordered levels or amounts."""
 
+import re
+
 import numpy as np
 
 from losswright.reading.limits import MAX_CLASSES
@@ -9,9 +11,11 @@ from losswright.tables.targets import Classes, Levels, Number, Target
 _MAX_ORDINAL_LEVELS = 30
 _SAMPLE_ROWS, _SAMPLE_COLUMNS, _TRIPLES = 5_000, 1_000, 4_000
 _ORDERED = 0.7
+# A few hundred texts are too few to show the order of their ratings.
+_RATING_NAME = re.compile(r"(?i)(?<![a-z])(stars|rating)$")
 
 
-def guess_task(values: np.ndarray, features: np.ndarray | None) -> tuple[type[Target], str]:
+def guess_task(values: np.ndarray, features: np.ndarray | None, name: str = "") -> tuple[type[Target], str]:
     """The kind of a numeric target, and the reason as a phrase."""
     levels, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     count = len(levels)
@@ -33,6 +37,8 @@ def guess_task(values: np.ndarray, features: np.ndarray | None) -> tuple[type[Ta
         if count > _MAX_ORDINAL_LEVELS:
             return Number, f"it has {count} different numbers"
         return Levels, f"{described}, and neighbouring ones resemble each other in the features"
+    if count <= _MAX_ORDINAL_LEVELS and _RATING_NAME.search(name):
+        return Levels, f"{described}, and its name is that of a rating"
     is_numbering = levels[0] in (0, 1) and levels[-1] - levels[0] < 1.1 * count and np.median(counts) >= 5
     if count <= 12 or (separation > 3 and (is_numbering or (features is not None and order < 0.45))):
         if features is None:

@@ -17,7 +17,6 @@ from losswright.tables.vocabulary import Vocabulary, vocabulary_size
 _SAMPLED = 1000
 _SHARE_THAT_FITS = 0.95
 _SLOTS_STEP, _FEWEST_SLOTS, _MOST_SLOTS, _MOST_CELLS = 32, 64, 2048, 2**27
-_SKETCH_BITS = 8
 
 
 @dataclass(frozen=True)
@@ -74,9 +73,8 @@ class NGramText(FreeText):
         return replace(scaler, vocabularies=(*scaler.vocabularies, own))
 
     def magnitudes(self, block: np.ndarray) -> np.ndarray:
-        """A few random projections: each bit of a hash is that n-gram's sign in one of them."""
-        hashes, sketch = block[:, : self.slots].astype(np.int32), np.zeros_like(block)
-        held = np.count_nonzero(hashes, axis=1)
-        for bit in range(_SKETCH_BITS):
-            sketch[:, bit] = (2 * (hashes >> bit & 1).sum(1) - held) / np.sqrt(held + 1)
-        return sketch
+        """The hashing trick: each n-gram adds 1 or -1 to one cell, so texts that share n-grams lie close."""
+        rows, slots = block[:, : self.slots].nonzero()
+        rest, cells = np.divmod(block[rows, slots].astype(np.int32), self.width)
+        sketch = np.bincount(rows * self.width + cells, 1 - 2 * (rest & 1), block.size).reshape(block.shape)
+        return sketch / np.sqrt(1 + np.bincount(rows, minlength=len(block)))[:, None]
