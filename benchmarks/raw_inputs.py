@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-# Samples, so that one processor core encodes all of the pictures in about ten minutes.
-CIFAR_TRAINING_ROWS = 2000
-FACE_ROWS = {"train": 3000, "test": 1000}
-KNEE_ROWS = {"train": 1500, "test": 800}
+# Samples, so that one processor core encodes all of the pictures within ten minutes.
+CIFAR_ROWS = {"train": 2000, "test": 500}
+FACE_ROWS = {"train": 2400, "test": 600}
+KNEE_ROWS = {"train": 800, "test": 300}
 
 
 def write_sst5(data: Path, out: Path) -> None:
@@ -29,18 +29,19 @@ def write_cifar10n(data: Path, out: Path) -> None:
     stored, clean = np.load(data / "crowd/cifar10n_images.npz"), np.load(data / "images/cifar10_subset.npz")
     jpeg, offsets, classes = stored["jpeg"], stored["offsets"], stored["classes"]
     labels = np.load(data / "crowd/cifar10n_labels.npz")["labels"][:, 0]
-    for row in range(CIFAR_TRAINING_ROWS):
+    for row in range(CIFAR_ROWS["train"]):
         path = _made(out / "train" / classes[labels[row]] / f"{row:05}.jpg")
         path.write_bytes(jpeg[offsets[row] : offsets[row + 1]].tobytes())
-    for row, (pixels, label) in enumerate(zip(clean["x_test"], clean["y_test"], strict=True)):
+    rows = _sample(len(clean["y_test"]), CIFAR_ROWS["test"])
+    for row, pixels, label in zip(rows, clean["x_test"][rows], clean["y_test"][rows], strict=True):
         # The training pictures are JPEG at Pillow's default quality, so these are too.
         Image.fromarray(pixels).save(_made(out / "test" / clean["classes"][label] / f"{row:05}.jpg"))
 
 
 def write_faces(data: Path, out: Path) -> None:
     stored = np.load(data / "images/utkface_32.npz")
-    rows = _sample(len(stored["age"]), sum(FACE_ROWS.values()))
-    is_test = np.isin(np.arange(len(rows)), _sample(len(rows), FACE_ROWS["test"]))
+    rows = np.arange(sum(FACE_ROWS.values()))  # the file is in random order
+    is_test = rows >= FACE_ROWS["train"]
     _write_parts(out, _with_pictures(out, stored["x"][rows], stored["age"][rows]), is_test)
 
 
