@@ -24,7 +24,8 @@ test-wheel:
 	cd "$$work"; \
 	env/bin/pip install -q $(TORCH) losswright-*.whl; \
 	env/bin/losswright compare --demo; \
-	test -s losswright-results/report.html
+	test -s losswright-results/report.html; \
+	env/bin/python "$(CURDIR)/.ci/plain_install.py"
 
 # The quick tests of whatever rests on pandas, Arrow, scikit-learn, typer or matplotlib, at the lowest versions
 # that pyproject.toml allows. torch stays as pinned above, since its other builds take gigabytes.
