@@ -119,7 +119,7 @@ def test_rounds_of_review_add_up(tmp_path):
     two = as_a_spreadsheet_saves(second.folder, 30, "review.xlsx")
     third, both = (audit(VOTES, **ROLES, verified=given) for given in (two, [one, two]))
     assert third.summary["verified"] == 90 and third.summary["wrong_labels"] == both.summary["wrong_labels"]
-    checked = third.tables["labels"].query("verified")
+    checked = third.tables["labels"].query("checked")
     assert checked["label"].tolist() == TRUTH[checked["item"]].tolist() and (checked["confidence"] == 1).all()
     assert Study.load(second.folder).model is None
 

@@ -161,7 +161,7 @@ def _verdict(summary: dict[str, Any]) -> str:
 
 def _doubted(evidence: Evidence, findings: Findings, labels: pd.DataFrame) -> list[dict[str, Any]]:
     """The most doubted items that nobody has verified, with their content and their votes."""
-    doubt = np.where(labels["verified"], 0, np.nan_to_num(findings.doubt))
+    doubt = np.where(labels["checked"], 0, np.nan_to_num(findings.doubt))
     rows = np.argsort(-doubt, kind="stable")[:_ITEMS_SHOWN]
     rows, votes = rows[doubt[rows] > 0.2], evidence.votes
     encoder = evidence.dataset.encoder if evidence.dataset else None

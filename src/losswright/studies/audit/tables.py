@@ -20,7 +20,7 @@ def labels_table(evidence: Evidence, findings: Findings) -> pd.DataFrame:
     is_verified[evidence.checked.verified.item] = True
     columns = {"item": evidence.ids, "given": _decoded(evidence, findings.given)}
     columns |= {"label": _decoded(evidence, findings.label), **findings.certainty, "doubt": findings.doubt}
-    table = pd.DataFrame(columns | {"flagged": findings.flagged, "verified": is_verified})
+    table = pd.DataFrame(columns | {"flagged": findings.flagged, "checked": is_verified})
     # Where there is neither a vote nor a feature, the best estimate would only be the commonest label.
     unknown = (evidence.votes.voters == 0) & ~is_verified
     unknown[evidence.unlabelled] = False
@@ -50,7 +50,7 @@ def review_table(evidence: Evidence, findings: Findings, labels: pd.DataFrame, s
         *earlier["picked"].where(earlier["picked"].isin([RANDOM, DOUBTED]), None),
     ]
     table = pd.concat([own[["item"]], content(evidence, rows), own[["given", "label"]]], axis=1)
-    verified = own["label"].astype(object).where(own["verified"], None)
+    verified = own["label"].astype(object).where(own["checked"], None)
     return table.assign(verified=verified, picked=picked, key=item_keys(own["item"]))
 
 
