@@ -213,7 +213,8 @@ def test_the_command_on_label_studios_json(tmp_path):
         ({"verified": {"999": "süß"}}, "names the item '999'"),
         ({"verified": pd.DataFrame({"item": ["000"], "verified": [None]})}, "the right label of each item"),
         ({"verified": pd.DataFrame({"item": "000", "verified": ["süß", "01"]})}, "different verified labels"),
-        ({"target": pd.Series([["a", "b"], ["b"], ["a"]] * 100)}, "several tags"),
+        ({"target": pd.Series([["a", "b"], ["b"], ["a"]] * 100)}, "lists of tags"),
+        ({"target": pd.Series(["a|b", "b", "b|a", "a"] * 75)}, "several tags"),
         ({"item": None, "drop": "id"}, "nothing to check a label against"),
     ],
 )
