@@ -17,6 +17,12 @@ WRITERS = {
     "a.parquet": FRAME.to_parquet,
     "a.jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
     "lines.json.gz": lambda path: FRAME.to_json(path, orient="records", lines=True),
+    "quoted.jsonl": lambda path: path.write_bytes(
+        FRAME.assign(vector=VECTORS.astype(str).tolist())
+        .to_json(orient="records", lines=True)
+        .replace("\n", "\r")
+        .encode()
+    ),
     "a.csv": lambda path: FRAME.to_csv(path, index=False),
     "numpy.csv": lambda path: FRAME.assign(vector=list(VECTORS)).to_csv(path, index=False),
     "a.npz": lambda path: np.savez(

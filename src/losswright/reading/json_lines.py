@@ -21,8 +21,8 @@ def is_json_lines(file: str, text: str) -> bool:
 def read_json_lines(file: str, text: str) -> pd.DataFrame:
     """A nested object becomes columns such as `user.name`, and a key that a line lacks is missing there."""
     records, names = [], dict[str, None]()
-    # Only a line feed ends a record. `splitlines` would also break at characters that a text may hold.
-    for number, line in enumerate(text.split("\n"), start=1):
+    # `splitlines` would also break at characters that a text may hold.
+    for number, line in enumerate(re.split("\r\n?|\n", text), start=1):
         if not line.strip():
             continue
         try:

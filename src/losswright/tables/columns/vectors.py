@@ -13,7 +13,7 @@ from losswright.phrases import counted, quoted
 from losswright.tables.columns.base import Column, Offer, Run
 
 # As Python, JSON, NumPy and PostgreSQL write a list. NumPy may have put "..." in place of its middle.
-_WRITTEN = r"(?i)[\[{(]+\s*[-+]?(?:[\d.]+|nan)(?:[-+\d\s.,e]|nan|inf|null)*[\]})]+"
+_WRITTEN = r"(?i)[\[{(]+[\s'\"]*[-+]?(?:[\d.]+|nan)(?:[-+\d\s.,e'\"]|nan|inf|null)*[\]})]+"
 _SAMPLED, _USUAL_SHARE = 50, 0.8
 
 
@@ -63,7 +63,7 @@ def _vector(cell: Any, name: str, row: int) -> np.ndarray:
     if isinstance(cell, str):
         if "..." in cell:
             raise InputError(f"{place} has '...' where numbers were left out. Save the vectors as Parquet.")
-        cell = re.findall(r"[^\s,\[\]{}()]+", cell.replace("null", "nan"))
+        cell = re.findall(r"[^\s,\[\]{}()'\"]+", cell.replace("null", "nan"))
     try:
         return np.asarray(
             cell.detach().cpu().double() if hasattr(cell, "detach") else cell, np.float64
