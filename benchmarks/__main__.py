@@ -6,6 +6,7 @@ import sys
 
 ON_MADE_UP_DATA = [
     "audit_speed",
+    "categories",
     *("classification_based", "label_diversity", "plasticity", "plasticity_vocabulary", "covariance", "dcca"),
     *("study", "recipes", "compiled", "scaling", "timings", "reading", "growth", "verdicts", "predicting"),
 ]
@@ -20,7 +21,9 @@ ON_REAL_DATA = [
         "plasticity_sources",
         "plasticity_language",
     ),
+    "tables",
     "text",
+    "uci",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,4 +1,4 @@
-"""The default study on eleven UCI tables, beside scikit-learn's default MLP on the same splits."""
+"""A study of the plain perceptron on eleven UCI tables, beside scikit-learn's default MLP on the same splits."""
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier
@@ -15,7 +15,7 @@ COLUMNS = ["recommended", *PEERS, "boosted-trees", "linear", "cb1", "cb2", "cb3"
 
 def measure(path):
     frame = losswright.read_table(path)
-    study = losswright.compare(frame, "target", jobs=1)
+    study = losswright.compare(frame, "target", network="mlp", jobs=1)
     scores, recommended = means(study), study.summary["recommended"]
     for name, with_holdout in PEERS.items():
         peer = peer_predictions(MLPClassifier(random_state=0), frame, "target", with_holdout=with_holdout)

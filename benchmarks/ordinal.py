@@ -20,7 +20,9 @@ COLUMNS = ["recommended", "better scikit-learn MLP", "label-diversity", "ce", "c
 def measure(path):
     frame = losswright.read_table(path)
     frame, target = frame.sample(min(len(frame), MOST_ROWS), random_state=0), frame.columns[-1]
-    study = losswright.compare(frame, target, task="ordinal", references=False, jobs=1, **SPLITS)
+    study = losswright.compare(
+        frame, target, task="ordinal", network="mlp", references=False, jobs=1, **SPLITS
+    )
     scores, peers = means(study), []
     regressor = TransformedTargetRegressor(MLPRegressor(random_state=0), transformer=StandardScaler())
     for model in MLPClassifier(random_state=0), regressor:
