@@ -21,8 +21,10 @@ ON_REAL_DATA = [
         "plasticity_sources",
         "plasticity_language",
     ),
+    "images",
     "tables",
     "text",
+    "text_encoders",
     "uci",
 ]
 
