@@ -41,7 +41,7 @@ def data(task):
     target = torch.where(sources == 2, -target if task == "regression" else 3 - target, target)
     consensus = value if task == "regression" else (value[:, None] * torch.arange(4)).softmax(1)
     columns = {"target": target, "consensus": consensus, "rows": torch.arange(ROWS), "sources": sources}
-    return Tensors(inputs, columns, problem_of(task))
+    return Tensors(inputs, columns | {"confidence": 0.5 + sources / 2}, problem_of(task))
 
 
 def always_better():
@@ -113,9 +113,11 @@ def plain_criterion(name, task, model, table, member):
         model.register_parameter("confusion", annotator.confusion)
         return lambda out, rows: annotator(out, y[rows], sources[rows])
     if name == "consensus":
-        agreed = table.columns["consensus"]
-        loss = (lambda out, y: F.mse_loss(out[:, 0], y)) if task == "regression" else F.cross_entropy
-        return lambda out, rows: loss(out, agreed[rows])
+        agreed, confidence = table.columns["consensus"], table.columns["confidence"]
+        loss = F.mse_loss if task == "regression" else F.cross_entropy
+        return lambda out, rows: (
+            loss(out.squeeze(1), agreed[rows], reduction="none") * confidence[rows]
+        ).mean()
     cb2, cb3 = lw.CB2Loss(total_steps=12), lw.CB3Loss(ROWS, 4)
     return {
         "ce": baseline,

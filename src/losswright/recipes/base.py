@@ -44,6 +44,7 @@ class Batch:
     weight: Tensor = None  # type: ignore[assignment]  # (width, F): that layer's weight
     target: Tensor = None  # type: ignore[assignment]  # class indices, or standardised numbers
     consensus: Tensor = None  # type: ignore[assignment]  # of the item's votes: probabilities, or a number
+    confidence: Tensor = None  # type: ignore[assignment]  # in that, shared among the item's rows
     rows: Tensor = None  # type: ignore[assignment]  # positions in the data set
     sources: Tensor = None  # type: ignore[assignment]  # indices from 0
     problem: Problem = None  # type: ignore[assignment]

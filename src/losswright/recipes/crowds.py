@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from losswright.errors import InputError
 from losswright.losses.annotator import annotator_loss, annotator_matrices
 from losswright.options import TASKS
-from losswright.recipes.base import Batch, Problem, Recipe, Setting, State, Usage
+from losswright.recipes.base import Batch, Loss, Problem, Recipe, Setting, State, Usage
 
 _MOST_PARAMETERS = 2_000_000
 
@@ -15,15 +15,17 @@ class Consensus(Recipe):
     name = "consensus"
     summary = "Cross-entropy or squared error on each item's likely label as estimated from all its votes."
     tasks = TASKS
-    columns = ("consensus",)
+    columns = ("consensus", "confidence")
 
-    def loss(self, batch: Batch, state: State) -> Tensor:
-        return batch.problem.target.baseline_loss(batch.outputs, batch.consensus)
+    def loss(self, batch: Batch, state: State) -> Loss:
+        return Loss(
+            batch.problem.target.baseline_loss(batch.outputs, batch.consensus), weights=batch.confidence
+        )
 
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         return Usage(
             problem.target.example.baseline,
-            before_model="# Take y from the column `label` of the labels.csv that losswright audit writes.",
+            before_model="# Take y from the column `label` of the labels.csv that losswright audit writes: one row an item.",
         )
 
 

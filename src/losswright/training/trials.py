@@ -238,6 +238,8 @@ class _ScaledCopies:
             "rows": np.arange(self.size),
             "sources": dataset.sources,
         }
+        if dataset.confidence is not None:
+            columns["confidence"] = (dataset.confidence / dataset.confidence[train].mean()).astype(np.float32)
         arrays: dict[str, Any] = {name: columns[name] for name in self.recipe.columns}
         is_held_out, weights = np.zeros(self.size, bool), dataset.validation_weights
         is_held_out[holdout], weights = True, (weights / weights[train].mean()).astype(np.float32)
