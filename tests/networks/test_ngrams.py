@@ -185,5 +185,5 @@ def test_backbones_and_views_say_that_they_need_an_encoder():
     texts, value = reviews(40)
     with pytest.raises(InputError, match="cannot read the free text"):
         NeuralClassifier(backbone=nn.Identity).fit(texts, value > 0)
-    with pytest.raises(InputError, match="--text-encoder"):
-        losswright.correlate([texts, pd.DataFrame({"value": value})])
+    views = [texts.assign(noise=np.sin(np.arange(40))), pd.DataFrame({"value": value})]
+    assert "--text-encoder" in " ".join(losswright.correlate(views, epochs=1, folds=2).summary["notes"])

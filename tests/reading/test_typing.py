@@ -121,3 +121,8 @@ def test_a_missing_code_is_matched_as_a_number(column):
 
 def test_text_by_request_keeps_na(column):
     assert column(["NA", "EU", ""], text=["x"]) == ["NA", "EU", None]
+
+
+def test_numbered_file_names_are_no_amounts_with_a_unit(read):
+    names = [f"{number}.png" for number in range(30)]
+    assert read("picture,y\n" + "".join(f"{name},1\n" for name in names))["picture"].tolist() == names

@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 import losswright as lw
 from losswright.recipes import DCCA, Batch, EckartYoung, InfoNCE, Problem
 from losswright.tables.targets import Views
 from tests import made_up
+from tests.pretrained import saved, scene, tiny_vision_model
 
 QUICK = {"folds": 3, "learning_rates": [0.01], "epochs": 60, "jobs": 1}
 LOSSES = ("deep-cca", "eckart-young", "infonce")
@@ -38,6 +40,32 @@ def test_a_recipes_loss_is_that_of_its_lines_of_pytorch(recipe):
     names = {"torch": torch, "F": torch.nn.functional, "outputs": outputs.split(2, 1)}
     exec(f"{usage.imports}\n{usage.before_model}\nloss = {usage.loss}", names)
     torch.testing.assert_close(recipe.loss(Batch(outputs, problem=problem), {}).mean(), names["loss"])
+
+
+def test_pictures_and_their_captions_go_straight_in(tmp_path):
+    random = np.random.default_rng(0)
+    colours, things = random.choice(["red", "green", "blue"], 60), ["door", "boat", "scarf", "wall", "kite"]
+    places = [
+        "by the sea",
+        "in an old town",
+        "under a bridge",
+        "at the market",
+        "on a farm",
+        "near the school",
+    ]
+    table = pd.DataFrame(
+        {
+            "picture": [f"{n}.png" for n in range(60)],
+            "caption": [f"A {colour} {things[n % 5]} {places[n // 10]}" for n, colour in enumerate(colours)],
+        }
+    )
+    for n, colour in enumerate(colours):
+        saved(Image.blend(scene(n), Image.new("RGB", (96, 64), colour), 0.6), tmp_path / f"{n}.png")
+    table.to_csv(tmp_path / "photos.csv", index=False)
+    options = {"image_encoder": str(tiny_vision_model(tmp_path / "model")), **QUICK, "epochs": 20}
+    study = lw.correlate(tmp_path / "photos.csv", views=["picture", "caption"], n_components=2, **options)
+    assert by_model(study)[study.summary["recommended"]]["total_correlation"] > 1.2
+    assert study.tables["embeddings"].shape == (60, 4)
 
 
 def test_unrelated_views_with_more_columns_than_rows_stay_at_chance():

@@ -23,7 +23,8 @@ def unit_of(cells: pa.Array) -> str:
 
     Units that convert into each other count together, as the commonest of them.
     """
-    pattern = r"[-+]?\d([\d.,]*)\s*([^-+/:\d\s.,%][^\d\s]{0,11}[23]?)"
+    # What follows a point at once is a file's suffix, as in 12.png.
+    pattern = r"[-+]?\d([\d.,]*)(?:(?<=\d)|\s+)([^-+/:\d\s.,%][^\d\s]{0,11}[23]?)"
     found = [match for cell in cells.to_pylist() if (match := re.fullmatch(pattern, cell))]
     if not found:
         return ""

@@ -25,7 +25,7 @@ class Consensus(Recipe):
     def usage(self, problem: Problem, setting: Setting) -> Usage:
         return Usage(
             problem.target.example.baseline,
-            before_model="# Take y from the column `label` of the labels.csv that losswright audit writes: one row an item.",
+            before_model="# With one row an item, take y from the `label` column that losswright audit writes.",
         )
 
 

@@ -66,6 +66,14 @@ def prepare_views(
         name: Encoder.fit(table, select=select, options=options, run=run) for name, table in tables.items()
     }
     refuse_unused_encoders(options, encoders.values())
+    if any(
+        all(column.holds == "ngrams" for column in each.columns) for each in encoders.values() if each.width
+    ):
+        options = replace(options, text_encoder=TEXT_ENCODER)
+        encoders = {
+            name: Encoder.fit(table, select=select, options=options, run=run)
+            for name, table in tables.items()
+        }
     encoders = {name: _without_ngrams(encoder) for name, encoder in encoders.items()}
     for name, encoder in encoders.items():
         if not encoder.width:
