@@ -24,7 +24,11 @@ UNSEEN = [
 ]
 CLASSES = {"adult", "german_credit", "phoneme", "credit_default", "spambase", "telco_churn"}
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 4000, 10_000
-MOST_ROWS_FOR_NETWORKS = 1100  # RealMLP and TabM take minutes a table on more
+# These two take minutes a table on the others.
+ONLY_ON = {
+    "RealMLP": ["concrete", "era", "esl", "winequality-red"],
+    "TabM": ["era", "esl", "winequality-red"],
+}
 
 
 def split(data, name, seed=0):
@@ -92,10 +96,9 @@ def measure(make, name, parts):
 
 
 def measure_peer(peer, data, name, seed=0):
-    parts = split(data, name, seed)
-    if peer in ("RealMLP", "TabM") and len(parts[0]) > MOST_ROWS_FOR_NETWORKS:
+    if name not in ONLY_ON.get(peer, [name]):
         return np.nan, np.nan
-    return measure(PEERS[peer], name, parts)
+    return measure(PEERS[peer], name, split(data, name, seed))
 
 
 def main():
