@@ -22,6 +22,7 @@ ON_REAL_DATA = [
         "plasticity_language",
     ),
     "images",
+    "ordinal_losses",
     "tables",
     "text",
     "text_encoders",

@@ -25,10 +25,7 @@ UNSEEN = [
 CLASSES = {"adult", "german_credit", "phoneme", "credit_default", "spambase", "telco_churn"}
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 4000, 10_000
 # These two take minutes a table on the others.
-ONLY_ON = {
-    "RealMLP": ["concrete", "era", "esl", "winequality-red"],
-    "TabM": ["era", "esl", "winequality-red"],
-}
+ONLY_ON = {peer: ["concrete", "era", "esl", "winequality-red"] for peer in ("RealMLP", "TabM")}
 
 
 def split(data, name, seed=0):
