@@ -59,7 +59,7 @@ def conduct(
     more = robustness.network_count(plan) if options.robustness else 0
     progress.note(
         f"Training {counted(networks, 'network')}: {len(plan.recipes)} losses x {len(plan.splits.splits)} splits "
-        f"x {len(plan.options.learning_rates or ())} candidates"
+        f"x {counted(len(plan.options.learning_rates or ()), 'candidate')}"
         + f", then {more:,} more for robustness" * bool(more)
         + "."
     )
