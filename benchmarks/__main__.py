@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 ON_MADE_UP_DATA = [
-    "audit_speed",
+    *("audit_speed", "encoding"),
     "categories",
     *("classification_based", "label_diversity", "plasticity", "plasticity_vocabulary", "covariance", "dcca"),
     *("study", "recipes", "compiled", "scaling", "timings", "reading", "growth", "verdicts", "predicting"),

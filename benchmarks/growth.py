@@ -13,7 +13,7 @@ def main():
         for count in 10_000, 100_000, 1_000_000:
             made_up(count, 10).to_csv(Path(folder) / "table.csv", index=False)
             options = "--losses cb3 --folds 5 --epochs 1 --no-references --jobs 1"
-            seconds, megabytes = run(folder, f"compare table.csv --target target {options}")
+            seconds, megabytes = run(folder, f"compare table.csv --target target --network mlp {options}")
             rows.append(
                 {
                     "rows of 11 features": f"{count:,}",

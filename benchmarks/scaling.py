@@ -21,11 +21,11 @@ def main():
         frame.to_csv(Path(folder) / "table.csv", index=False)
         for round in range(ROUNDS):
             for jobs in times:
-                line = f"compare table.csv --target target --jobs {jobs} --out {jobs}-{round}"
+                line = f"compare table.csv --target target --network mlp --jobs {jobs} --out {jobs}-{round}"
                 times[jobs].append(run(folder, line)[0])
 
     dataset = prepare(frame, target="target")
-    plan = plan_for(dataset, CompareOptions())
+    plan = plan_for(dataset, CompareOptions(network="mlp"))
     seconds, sent, returned = [], [], []
     for job in plan.jobs():
         start = time.perf_counter()

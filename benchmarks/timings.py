@@ -77,10 +77,10 @@ def estimator_cells(rows, columns):
         frame = made_up(rows, columns, task)
         X, y, sources = frame.drop(columns="target"), frame["target"], frame.index % 10
         for recipe in choose_recipes((), task, has_sources=True):
-            model = kind(loss=recipe.name, epochs=3)
+            model = kind(loss=recipe.name, network="mlp", epochs=3)
             yield (
                 f"{kind.__name__}.fit, {recipe.name}",
-                in_process(partial(model.fit, X, y, sources), seconds=0, rounds=1),
+                in_process(partial(model.fit, X, y, sources=sources), seconds=0, rounds=1),
             )
         yield f"{kind.__name__}.predict", in_process(partial(model.predict, X), seconds=0, rounds=3)
     model = lw.DeepCCA(views=["a_*", "b_*"], epochs=3)
@@ -89,7 +89,7 @@ def estimator_cells(rows, columns):
 
 
 def command_cells(rows, columns):
-    short = "--epochs 3" if rows > 10_000 else ""
+    short = "--network mlp" + " --epochs 3" * (rows > 10_000)
     lines = {
         "losswright --help": "--help",
         "compare, classification": f"compare classification.csv --target target --out study {short}",

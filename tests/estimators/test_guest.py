@@ -69,8 +69,11 @@ def test_errors_name_keywords_not_flags(options, keyword):
 
 def test_weights_by_position_are_not_taken_for_sources():
     X, y = made_up.rows("classification")
-    with pytest.raises(TypeError, match="positional"):
-        lw.NeuralClassifier(loss="lap").fit(X, y, np.ones(len(y)))
+    weights, model = np.resize([1, 5], len(y)), lw.NeuralClassifier(networks=1, epochs=2)
+    by_name = model.fit(X, y, sample_weight=weights).predict_proba(X)
+    np.testing.assert_array_equal(model.fit(X, y, weights).predict_proba(X), by_name)
+    with pytest.raises(lw.InputError, match="needs each label's source"):
+        lw.NeuralClassifier(loss="lap").fit(X, y, weights)
 
 
 def test_a_loaded_model_keeps_its_feature_names(tmp_path):

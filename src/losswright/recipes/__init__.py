@@ -72,7 +72,7 @@ def find_recipe(
             f"The loss {recipe.name} does not serve {task}. Choose from {_names(task)}{other_task}."
         )
     if "sources" in recipe.columns and not has_sources:
-        raise InputError(f"The loss {recipe.name} needs each label's source: give --source, or sources=.")
+        raise InputError(f"The loss {recipe.name} needs each label's source: pass --source.")
     if "consensus" in recipe.columns and not has_consensus:
         raise InputError(
             f"The loss {recipe.name} is for a study in which many items have labels by several sources."

@@ -90,7 +90,11 @@ def _test_score_differs(plan: Plan, scores: PairedScores, loss: str, tested: Tes
     if not gap > max(_STANDARD_ERRORS * math.hypot(expected.error, tested.error), _SHARE_OF_ERROR * error):
         return None
     is_better = metric.sign * (tested.score - expected.mean) > 0
-    cause = "the test labels are cleaner, or the saved model gains from its extra rows" if is_better else "the splits leak"
+    cause = (
+        "the test labels are cleaner, or the saved model gains from its extra rows"
+        if is_better
+        else "the splits leak"
+    )
     return (
         f"Doubt these scores: {metric.name} is {tested.score:.3g} on the rows of --test, far from the "
         f"{expected.mean:.3g} of cross-validation. The two tables differ, or {cause}."
