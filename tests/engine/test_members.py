@@ -204,7 +204,7 @@ def test_so_do_deep_cca_towers():
         schedule,
     )
     towers = nn.ModuleList(plain_network(network.initial([1])[0], prefix=f"{n}.") for n in range(2))
-    criterion = lw.DCCALoss(DCCA.epsilon)
+    criterion = lw.DCCALoss(DCCA.epsilon, power=2)
     train_alone(
         towers,
         lambda rows: criterion(towers[0](inputs[rows, :3]), towers[1](inputs[rows, 3:])),

@@ -93,7 +93,9 @@ def choose_recipes(
         for recipe in BUILT_IN.values()
         if task in recipe.tasks and lacking.isdisjoint(recipe.columns)
     ]
-    chosen = {recipe.name: recipe for recipe in [*[Consensus()] * has_consensus, suitable[0]]}
+    chosen: dict[str, Recipe] = {
+        recipe.name: recipe for recipe in [*[Consensus()] * has_consensus, suitable[0]]
+    }
     for recipe in [find_recipe(loss, task, has_sources, has_consensus) for loss in losses] or suitable:
         if repr(chosen.setdefault(recipe.name, recipe)) != repr(recipe):
             raise InputError(f"Two different losses are named {recipe.name}. Give one another name.")
