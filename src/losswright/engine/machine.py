@@ -33,7 +33,7 @@ def keep_freed_memory() -> None:
 def stack_size(network: Network, batch_size: int, device: str) -> int:
     """The most members whose step stays in the cache; on a card, in a gigabyte of its memory."""
     weights, activations = network.cost
-    room = _CACHE_FLOATS if device == "cpu" else _CARD_FLOATS
+    room = _CACHE_FLOATS * network.caches_a_stack if device == "cpu" else _CARD_FLOATS
     return max(1, int(room / (4 * weights + batch_size * activations)))
 
 

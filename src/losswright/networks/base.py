@@ -50,6 +50,8 @@ class Network(Described):
     # Whether the noise of small hold-outs is damped: a smooth error has a say in the choice of epoch and
     # setting, and networks that are only averaged make one choice together.
     steadies_choice: ClassVar[bool] = False
+    # How many times a stack may outgrow the cache. A step of many small operations gains more from sharing them.
+    caches_a_stack: ClassVar[int] = 1
 
     @classmethod
     def suits(cls, inputs: Inputs) -> bool:

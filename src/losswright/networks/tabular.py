@@ -33,7 +33,7 @@ _GAIN_OF_NUMBERS, _GAIN_OF_CATEGORIES = 2.0, 0.25
 class Tabular(Sequential):
     """Bins let it follow steps in a number, as trees do, and cosines let it follow bends."""
 
-    steadies_choice = True
+    steadies_choice, caches_a_stack = True, 8
 
     @classmethod
     def suits(cls, inputs: Inputs) -> bool:

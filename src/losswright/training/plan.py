@@ -143,7 +143,7 @@ class Plan:
         candidates, batch_size = len(trials[0].candidates), options.batch_size or 1
         size = stack_size(setup.network, batch_size, options.device) // candidates
         if setup.pooled:
-            size = max(size, _ROWS_TO_CHOOSE_BY // len(trials[0].split.holdout))
+            size = _ROWS_TO_CHOOSE_BY // len(trials[0].split.holdout)
         epochs = setup.problem.epochs
         steps = setup.problem.steps * min(epochs, 3 * (options.patience or epochs))
         each = min(step_seconds(setup.network, batch_size), 0.01) * candidates
