@@ -12,7 +12,7 @@ from losswright import Study, audit
 from losswright.cli.commands import app
 from losswright.errors import InputError
 from losswright.progress import Progress
-from losswright.studies.audit import forecasters
+from losswright.studies.audit import out_of_fold
 from tests.labels.crowds import crowd
 
 NAMES = np.array(["=cat", "01", "süß"])  # each is a trap for a spreadsheet or for pandas
@@ -223,20 +223,20 @@ def test_refusals(given, message):
         audit(VOTES, **ROLES | given)
 
 
-def test_the_linear_forecast_is_ridge_regression_on_the_other_folds(monkeypatch):
+def test_the_linear_prediction_is_ridge_regression_on_the_other_folds(monkeypatch):
     random = np.random.default_rng(0)
     x, y, fold = (
         random.normal(3, 1, (60, 4)).astype(np.float32),
         random.normal(size=(60, 2)),
         np.arange(60) % 3,
     )
-    monkeypatch.setattr(forecasters, "_RIDGES", np.array([0.5]))
+    monkeypatch.setattr(out_of_fold, "_RIDGES", np.array([0.5]))
     expected = Ridge(0.5 * 60 * x.var(0).mean()).fit(x[fold != 1], y[fold != 1]).predict(x[fold == 1])
-    assert forecasters.linear(x, y, fold)[fold == 1] == pytest.approx(expected, abs=1e-4)
+    assert out_of_fold.linear(x, y, fold)[fold == 1] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("model", [forecasters.kernel, forecasters.forest])
-def test_no_forecast_has_seen_its_own_label_or_its_copys(model):
+@pytest.mark.parametrize("model", [out_of_fold.kernel, out_of_fold.forest])
+def test_no_prediction_has_seen_its_own_label_or_its_copys(model):
     random = np.random.default_rng(0)
     x, y = random.normal(size=(100, 5)).astype(np.float32), random.normal(size=(100, 1))
     x, y, fold = np.tile(x, (2, 1)), np.tile(y, (2, 1)), np.arange(200) % 10

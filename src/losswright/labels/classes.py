@@ -71,12 +71,12 @@ def audit_classes(
     learn = len(verified.item) >= ENOUGH and not corrections
     if learn:
         posterior = learn_mistakes(*terms(), tally, verified.item, verified.answer)
-    forecast, posterior = doubt_of(posterior)[checked.item], settled(posterior)
+    prior_doubt, posterior = doubt_of(posterior)[checked.item], settled(posterior)
     doubt = doubt_of(posterior)
 
     counted = learn and sample.sum() >= ENOUGH
     if counted:
-        count = count_from_sample(doubt, checked.item, wrong[sample], forecast[sample])
+        count = count_from_sample(doubt, checked.item, wrong[sample], prior_doubt[sample])
     else:
         totals = [np.nansum(doubt_of(settled(posterior_at(each)))) for each in SHARING_RANGE]
         totals += [wrong.sum() + (np.nansum(doubt) - wrong.sum()) * factor for factor in rate_range]

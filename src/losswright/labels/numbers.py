@@ -9,7 +9,7 @@ from scipy.special import expit, logit, ndtr
 
 from losswright.labels.findings import TAIL, Findings, expected_count
 from losswright.labels.outliers import from_features
-from losswright.labels.ratings import TINY, Estimate, from_agreement
+from losswright.labels.ratings import TINY, Posterior, from_agreement
 from losswright.labels.verified import CORRECTIONS_ONLY, ENOUGH, Verified, are_corrections, count_from_sample
 from losswright.labels.votes import Votes
 
@@ -24,20 +24,20 @@ def audit_numbers(
     verified = verified or Verified.nothing()
     low, high = np.quantile(votes.answer, [0.25, 0.75])
     reach = 5 * (high - low) or np.inf
-    tamed = votes.answer.clip(low - reach, high + reach)  # so that one typing error cannot set the units
-    centre, unit = tamed.mean(), tamed.std() or 1.0
+    clipped = votes.answer.clip(low - reach, high + reach)  # so that one typing error cannot set the units
+    centre, unit = clipped.mean(), clipped.std() or 1.0
     given = votes.mean()
     standard = replace(votes, answer=(votes.answer - centre) / unit)
-    forecasts = (np.reshape(predictions, (-1, votes.n_items)) - centre) / unit
+    standardised = (np.reshape(predictions, (-1, votes.n_items)) - centre) / unit
     known, stated = np.full(votes.n_items, np.nan), (given - centre) / unit
     known[verified.item] = (verified.answer - centre) / unit
 
     if np.mean(votes.voters[votes.voters > 0] > 1) >= REPEATED:
-        estimate = from_agreement(standard, forecasts)
+        estimate = from_agreement(standard, standardised)
     elif len(predictions):
-        estimate = from_features(standard, forecasts)
+        estimate = from_features(standard, standardised)
     else:
-        estimate = _as_given(votes, (tamed - centre) / unit)
+        estimate = _as_given(votes, (clipped - centre) / unit)
     doubt = _doubt(estimate, stated)
 
     checked = verified.only(~np.isnan(given[verified.item]))
@@ -50,12 +50,12 @@ def audit_numbers(
     if learn:
         estimate = _recalibrated(estimate, rows, known[rows])
         doubt = _rescaled(_doubt(estimate, stated), rows, wrong)
-    forecast = doubt[rows]
+    prior_doubt = doubt[rows]
     doubt[rows] = wrong
 
     counted = learn and sample.sum() >= ENOUGH
     if counted:
-        count = count_from_sample(doubt, rows, wrong[sample], forecast[sample])
+        count = count_from_sample(doubt, rows, wrong[sample], prior_doubt[sample])
     else:
         # As for classes, the sources may share none of their errors, or twice as much.
         totals = [
@@ -92,14 +92,14 @@ def audit_numbers(
     )
 
 
-def _as_given(votes: Votes, answer: np.ndarray) -> Estimate:
+def _as_given(votes: Votes, answer: np.ndarray) -> Posterior:
     """With neither features nor agreement to go by, the labels stand."""
     mean, zeros = votes.by_item(answer) / np.maximum(votes.voters, 1), np.zeros(votes.n_items)
     none = np.zeros(votes.n_sources)
-    return Estimate(mean, np.where(votes.voters > 0, TINY, 1), zeros, zeros + 1, zeros, none, none)
+    return Posterior(mean, np.where(votes.voters > 0, TINY, 1), zeros, zeros + 1, zeros, none, none)
 
 
-def _below(estimate: Estimate, value: np.ndarray) -> np.ndarray:
+def _below(estimate: Posterior, value: np.ndarray) -> np.ndarray:
     """The chance that each item's number is below the value."""
     sound = ndtr((value - estimate.mean) / np.sqrt(estimate.variance))
     return sound + estimate.gross * (
@@ -107,11 +107,11 @@ def _below(estimate: Estimate, value: np.ndarray) -> np.ndarray:
     )
 
 
-def _doubt(estimate: Estimate, given: np.ndarray) -> np.ndarray:
+def _doubt(estimate: Posterior, given: np.ndarray) -> np.ndarray:
     return (_below(estimate, given - TOLERANCE) + (1 - _below(estimate, given + TOLERANCE))).clip(0, 1)
 
 
-def _quantile(estimate: Estimate, share: float) -> np.ndarray:
+def _quantile(estimate: Posterior, share: float) -> np.ndarray:
     reach = 4 * np.sqrt(np.maximum(estimate.variance, estimate.prior_variance))
     low, high = (
         np.minimum(estimate.mean, estimate.prior) - reach,
@@ -124,7 +124,7 @@ def _quantile(estimate: Estimate, share: float) -> np.ndarray:
     return high
 
 
-def _recalibrated(estimate: Estimate, rows: np.ndarray, truth: np.ndarray) -> Estimate:
+def _recalibrated(estimate: Posterior, rows: np.ndarray, truth: np.ndarray) -> Posterior:
     """Corrected for the errors that all sources share, if a line through the verified rows shows any."""
     design = np.column_stack([np.ones_like(estimate.mean), estimate.mean, estimate.prior - estimate.mean])
     error, seen = truth - estimate.mean[rows], design[rows]

@@ -1,7 +1,7 @@
 """Numbers with one source an item: only the features can expose an error.
 
-A label is the truth, which scatters about the models' forecast, or else a gross error, which is unrelated to the
-item. So that a hard item is not taken for a wrong one, the scatter has heavy tails, may grow with the forecast, and
+A label is the truth, which scatters about the models' prediction, or else a gross error, which is unrelated to the
+item. So that a hard item is not taken for a wrong one, the scatter has heavy tails, may grow with the prediction, and
 may leap towards the labels' long tail, as costs do. Gross errors differ from such leaps by going both ways.
 """
 
@@ -13,14 +13,14 @@ from scipy.special import expit
 
 from losswright.labels.findings import Z
 from losswright.labels.noise import MAX_ITEMS, RATE_PRIOR
-from losswright.labels.ratings import TINY, Estimate
+from losswright.labels.ratings import TINY, Posterior
 from losswright.labels.votes import Votes
 
 DEGREES = 4.0
 SPREAD_PRIOR = 10.0  # labels' worth of belief that a source scatters like the average
 
 
-def from_features(votes: Votes, predictions: np.ndarray) -> Estimate:
+def from_features(votes: Votes, predictions: np.ndarray) -> Posterior:
     """``predictions`` is ``(models, items)``, standardised like the answers."""
     answer, source, labels = votes.answer, votes.source, votes.by_source()
     centre = predictions.mean(0)
@@ -28,13 +28,13 @@ def from_features(votes: Votes, predictions: np.ndarray) -> Estimate:
     stray, skew = _density(answer), np.mean(answer.clip(-3, 3) ** 3)
     side = np.sign(skew) * (abs(skew) > 0.4)
 
-    def forecast(point: np.ndarray, items: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+    def predict(point: np.ndarray, items: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
         return point[3] + point[5:] @ predictions[:, items], np.exp(point[1] + point[2] * place[items])
 
     def densities(
         point: np.ndarray, rows: np.ndarray | slice, shift: np.ndarray, widen: np.ndarray
     ) -> np.ndarray:
-        mean, scale = forecast(point, votes.item[rows])
+        mean, scale = predict(point, votes.item[rows])
         sound = stats.t.pdf(answer[rows], DEGREES, mean + shift[source[rows]], scale * widen[source[rows]])
         sound += (
             abs(side)
@@ -57,7 +57,7 @@ def from_features(votes: Votes, predictions: np.ndarray) -> Estimate:
     bounds = [(-12, 0), (-7, 3), (-5, 5), (None, None), (-12, 0), *[(0, None)] * len(predictions)]
     for _ in range(3 if votes.n_sources > 1 else 1):
         point = minimize(loss, point, bounds=bounds, options={"ftol": 1e-7}).x
-        prior, scale = forecast(point, slice(None))
+        prior, scale = predict(point, slice(None))
         both = densities(point, slice(None), bias, widen)
         gross = both[0] / both.sum(0)
         residual, unit = answer - prior[votes.item], scale[votes.item]
@@ -87,7 +87,7 @@ def from_features(votes: Votes, predictions: np.ndarray) -> Estimate:
     error = Z * share * (1 - share) / np.sqrt(np.square(gross - share).sum() + TINY) / share
     rate_range = max(1 - error, 0), 1 + min(error, 10)
     deviation = np.sqrt(votes.by_source(slips) / np.maximum(labels, 1))
-    return Estimate(mean, variance, prior, prior_variance, all_gross, bias, deviation, rate_range)
+    return Posterior(mean, variance, prior, prior_variance, all_gross, bias, deviation, rate_range)
 
 
 def _shrunk(votes: Votes, residual: np.ndarray, precision: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ TINY = 1e-8
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Posterior:
     """Each item's number is normal with ``mean`` and ``variance``, unless its label is a gross error.
 
     That has the chance ``gross``, and leaves only what the features say: ``prior`` and ``prior_variance``.
@@ -31,7 +31,7 @@ class Estimate:
     rate_range: tuple[float, float] = (1, 1)  # the multiples of the count of errors that also fit
 
 
-def from_agreement(votes: Votes, predictions: np.ndarray) -> Estimate:
+def from_agreement(votes: Votes, predictions: np.ndarray) -> Posterior:
     """Expectation maximisation on standardised answers."""
     answer, item, source = votes.answer, votes.item, votes.source
     labelled, labels = votes.voters > 0, votes.by_source()
@@ -72,4 +72,4 @@ def from_agreement(votes: Votes, predictions: np.ndarray) -> Estimate:
         mean = (votes.by_item(pull * (answer - bias[source])) + prior / prior_variance) * variance
     variance = 1 / (precision * votes.discount(CORRELATION) + 1 / prior_variance)
     zeros, deviation = np.zeros(votes.n_items), np.sqrt(noise * DEGREES / (DEGREES - 2))
-    return Estimate(mean, variance, prior, zeros + prior_variance, zeros, bias, deviation)
+    return Posterior(mean, variance, prior, zeros + prior_variance, zeros, bias, deviation)

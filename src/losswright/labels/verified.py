@@ -48,18 +48,18 @@ def are_corrections(wrong: np.ndarray, doubt: np.ndarray) -> bool:
 
 
 def count_from_sample(
-    doubt: np.ndarray, checked: np.ndarray, wrong: np.ndarray, forecast: np.ndarray
+    doubt: np.ndarray, checked: np.ndarray, wrong: np.ndarray, prior_doubt: np.ndarray
 ) -> Interval:
     """The number of wrong labels, by survey sampling's difference estimator, which is unbiased for any model.
 
     Args:
         doubt: of each item, and 0 or 1 where it is verified.
         checked: the verified items.
-        wrong, forecast: of the random sample: whether each label was wrong, and its doubt before that was known.
+        wrong, prior_doubt: of the random sample: whether each label was wrong, and its doubt before that was known.
     """
     certain = doubt[checked].sum()
     others = np.count_nonzero(~np.isnan(doubt)) - len(checked)
-    surprise = wrong - forecast
+    surprise = wrong - prior_doubt
     estimate = np.clip(np.nansum(doubt) + others * surprise.mean(), certain, certain + others)
     # One made-up surprise keeps the interval open when the sample happens to hold no wrong label.
     variance = (np.square(surprise - surprise.mean()).sum() + 1) / len(surprise)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 
-class Interval(NamedTuple):
+class Bar(NamedTuple):
     middle: float | None
     low: float | None = None
     high: float | None = None
@@ -17,7 +17,7 @@ class Axis(NamedTuple):
     end: float
 
     @staticmethod
-    def around(intervals: Iterable[Interval]) -> "Axis":
+    def around(intervals: Iterable[Bar]) -> "Axis":
         """It ends at eight times the usual reach, so that one failed loss does not flatten the others."""
         known = [[bound for bound in interval if bound is not None] for interval in intervals]
         reaches = sorted(reach for bounds in known if (reach := max(map(abs, bounds), default=0)))
@@ -37,18 +37,18 @@ class Axis(NamedTuple):
         return round(100 * (self.clamp(value) - self.start) / (self.end - self.start), 1)
 
 
-def differences(summary: Mapping[str, Any]) -> tuple[dict[str, Interval], dict[str, Interval]]:
+def differences(summary: Mapping[str, Any]) -> tuple[dict[str, Bar], dict[str, Bar]]:
     """Each loss's difference from the baseline, best first; and each reference's."""
     losses, references = (
-        {each[key]: Interval(each["diff"], each["diff_low"], each["diff_high"]) for each in summary[part]}
+        {each[key]: Bar(each["diff"], each["diff_low"], each["diff_high"]) for each in summary[part]}
         for part, key in (("results", "loss"), ("references", "model"))
     )
     return losses, references
 
 
-def total_correlations(summary: Mapping[str, Any]) -> dict[str, Interval]:
+def total_correlations(summary: Mapping[str, Any]) -> dict[str, Bar]:
     """Each model's total correlation on held-out rows."""
     return {
-        each["model"]: Interval(each["total_correlation"], each["low"], each["high"])
+        each["model"]: Bar(each["total_correlation"], each["low"], each["high"])
         for each in summary["results"]
     }

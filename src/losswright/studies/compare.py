@@ -21,7 +21,7 @@ from losswright.studies.doubts import find_doubts
 from losswright.studies.paired import paired_scores
 from losswright.studies.pooling import split_scores
 from losswright.studies.results import Results
-from losswright.studies.summary import Findings, summarise
+from losswright.studies.summary import Conclusions, summarise
 from losswright.studies.testing import score_on
 from losswright.studies.verdict import decide
 from losswright.tables.dataset import Dataset
@@ -86,7 +86,7 @@ def conduct(
         *pooling_notes,
         *pairing_notes,
     ]
-    findings = Findings(
+    findings = Conclusions(
         fits,
         {name: tables[name] for name in losses + references},
         verdict,

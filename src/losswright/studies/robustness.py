@@ -28,7 +28,7 @@ _LABEL_NOISE = (0.1, 0.2, 0.3, 0.4)
 _INPUT_NOISE = (0.1, 0.25, 0.5, 1.0)
 
 
-class Run(NamedTuple):
+class Variation(NamedTuple):
     """What varies, its level if it has levels, and the replicate."""
 
     varied: str
@@ -37,7 +37,7 @@ class Run(NamedTuple):
 
 
 class Measured(NamedTuple):
-    run: Run
+    run: Variation
     score: float
     epoch: float
     predictions: np.ndarray
@@ -86,7 +86,7 @@ def robustness_jobs(fits: Fits, recipe: Recipe) -> list[Job]:
     """Runs of one width share stacks."""
     plan, folds, jobs = fits.plan, _fold_count(fits.plan, fits.kept), list[Job]()
 
-    def hidden(run: Run) -> Sequence[int]:
+    def hidden(run: Variation) -> Sequence[int]:
         usual = plan.options.hidden or ()
         return (int(run.level or 0),) * len(usual) if run.varied == "hidden-units" else usual
 
@@ -97,7 +97,7 @@ def robustness_jobs(fits: Fits, recipe: Recipe) -> list[Job]:
     return jobs
 
 
-def _trial(fits: Fits, recipe: Recipe, run: Run, fold: int) -> Trial:
+def _trial(fits: Fits, recipe: Recipe, run: Variation, fold: int) -> Trial:
     plan, (varied, level, replicate) = fits.plan, run
     split, setting = plan.splits.splits[fold], fits.fitted[recipe.name][fold].setting
     fixed, fresh = seeds(plan.options.seed, fold), seeds(plan.options.seed, fold, 1 + replicate)
@@ -125,7 +125,7 @@ def _measure(fits: Fits, recipe: Recipe, fitted: list[Fitted]) -> Iterator[Measu
     networks = {run: fitted[n * folds : (n + 1) * folds] for n, run in enumerate(_runs(plan))}
     rows = np.concatenate([split.test for split in plan.splits.splits[:folds]])
 
-    def measured(run: Run, own: list[Fitted], prediction: Prediction) -> Measured:
+    def measured(run: Variation, own: list[Fitted], prediction: Prediction) -> Measured:
         scored = Scored.under_each(dataset.scoring_weights[None, rows], dataset.truth(rows), prediction)
         epoch = float(np.mean([one.epoch for one in own]))
         return Measured(
@@ -146,20 +146,24 @@ def _measure(fits: Fits, recipe: Recipe, fitted: list[Fitted]) -> Iterator[Measu
     # Noisy inputs need no training: the networks of the first axis meet them at test time.
     for level in () if dataset.inputs.integers else _INPUT_NOISE:
         for replicate in range(_RUNS_A_LEVEL):
-            own = networks[Run("initial-weights", None, replicate)]
+            own = networks[Variation("initial-weights", None, replicate)]
             noisy = [on_noise(one, fold, level, replicate) for fold, one in enumerate(own)]
-            yield measured(Run("input-noise", level, replicate), own, end_to_end(noisy))
+            yield measured(Variation("input-noise", level, replicate), own, end_to_end(noisy))
 
 
-def _runs(plan: Plan) -> list[Run]:
+def _runs(plan: Plan) -> list[Variation]:
     rates = plan.options.learning_rates or ()
     levels = {
         "learning-rate": [float(f"{rate:.2g}") for rate in np.geomspace(min(rates) / 3, max(rates) * 3, 5)],
         "label-noise": _LABEL_NOISE,
         "hidden-units": () if plan.backbone or not plan.options.hidden else _WIDTHS,
     }
-    runs = [Run(varied, None, n) for varied in ("initial-weights", "order", "sample") for n in range(_RUNS)]
-    return runs + [Run(v, level, n) for v in levels for level in levels[v] for n in range(_RUNS_A_LEVEL)]
+    runs = [
+        Variation(varied, None, n) for varied in ("initial-weights", "order", "sample") for n in range(_RUNS)
+    ]
+    return runs + [
+        Variation(v, level, n) for v in levels for level in levels[v] for n in range(_RUNS_A_LEVEL)
+    ]
 
 
 def _fold_count(plan: Plan, available: int) -> int:

@@ -21,7 +21,7 @@ from losswright.training.importance import HeldOut, importance
 from losswright.training.trials import Fitted, out_of_fold
 
 
-class Findings(NamedTuple):
+class Conclusions(NamedTuple):
     fits: Fits
     scores: dict[str, pd.DataFrame]  # for each model that is shown, every metric on each split
     verdict: Verdict
@@ -32,7 +32,7 @@ class Findings(NamedTuple):
     notes: list[str]
 
 
-def summarise(findings: Findings, command: str) -> Results:
+def summarise(findings: Conclusions, command: str) -> Results:
     fits, scores, verdict, saved, doubts, tested, robustness, notes = findings
     plan, dataset, target = fits.plan, fits.plan.dataset, fits.plan.dataset.target
     recipes = {recipe.name: recipe for recipe in fits.recipes}

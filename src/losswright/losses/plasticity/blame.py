@@ -23,7 +23,7 @@ _OF_ENTROPY, _FEW_CLASSES = 0.5, 100
 _SMALLEST_SPREAD = 0.2
 
 
-class Verdict(NamedTuple):
+class Blame(NamedTuple):
     """Each of these is ``(S,)``."""
 
     suspicion: Tensor
@@ -36,7 +36,7 @@ class Verdict(NamedTuple):
     has_peers: Tensor
 
 
-def blame(sums: Tensor, weights: Tensor, leniency: float, num_classes: int, surprise_alone: bool) -> Verdict:
+def blame(sums: Tensor, weights: Tensor, leniency: float, num_classes: int, surprise_alone: bool) -> Blame:
     """Judge each source by ``LAPState.sums``. With ``surprise_alone`` they hold no losses or predictions.
 
     Wrong labels leave the network's predictions on a source like those on its peers. Predictions that differ
@@ -81,4 +81,4 @@ def blame(sums: Tensor, weights: Tensor, leniency: float, num_classes: int, surp
             excuse = excuse.add((entropy - peer_entropy).relu(), alpha=share)
     # A regularised network is too unsure of easy rows: a hard source exceeds them, yet is no surprise.
     suspicion = torch.minimum(excess - threshold, surprise) - excuse - standard_error
-    return Verdict(suspicion, surprise, excess, threshold, excuse, standard_error, peer_rows > 2 * _NO_ROWS)
+    return Blame(suspicion, surprise, excess, threshold, excuse, standard_error, peer_rows > 2 * _NO_ROWS)

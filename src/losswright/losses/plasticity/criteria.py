@@ -46,7 +46,7 @@ _FUNCTIONS: dict[Outputs, list[Any]] = {
 _OUTPUTS = {function: outputs for outputs, functions in _FUNCTIONS.items() for function in functions}
 
 
-class Scored(NamedTuple):
+class CriterionValues(NamedTuple):
     """A criterion's losses, and what they compare."""
 
     losses: Tensor
@@ -78,7 +78,7 @@ def check_criterion(criterion: Criterion, outputs: Outputs | None) -> None:
 
 def score(
     criterion: Criterion, outputs: Outputs | None, input: Tensor, target: Tensor, args: Any, options: Any
-) -> Scored:
+) -> CriterionValues:
     """Call the criterion. ``outputs`` is the user's word on what ``input`` holds."""
     if isinstance(criterion, BinnedLoss | CORNLoss):
         return _score_levels(criterion, outputs, input, target, args, options)
@@ -95,7 +95,7 @@ def score(
         losses = criterion(at_least_float32(input), target, *args, **options)
     calls = [call for call in watch.calls if call.target.numel() == target.numel()]
     if len({call.outputs for call in calls}) == 1 and outputs in (None, calls[0].outputs):
-        return Scored(losses, *calls[0][1:])
+        return CriterionValues(losses, *calls[0][1:])
 
     is_cb = getattr(_unwrapped(criterion), "__module__", None) == CB1Loss.__module__
     soft = holds_probabilities(input, target)
@@ -110,7 +110,7 @@ def score(
         shares = _label_shares(input, target, weight, setting(criterion, options, "ignore_index", -100))
     elif outputs in ("binary", "values"):
         check_same_shape(input, target)
-    return Scored(losses, outputs, input, target, shares)
+    return CriterionValues(losses, outputs, input, target, shares)
 
 
 def setting(criterion: Criterion, options: dict[str, Any], name: str, default: Any = None) -> Any:
@@ -152,7 +152,7 @@ class _Watch(TorchFunctionMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.calls: list[Scored] = []
+        self.calls: list[CriterionValues] = []
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, outputs = kwargs or {}, _OUTPUTS.get(function)
@@ -164,7 +164,7 @@ class _Watch(TorchFunctionMode):
 
 def _score_function(
     function: Any, outputs: Outputs, input: Tensor, target: Tensor, *args: Any, **options: Any
-) -> Scored:
+) -> CriterionValues:
     shares = None
     if outputs == "classes" and not (target.is_floating_point() and target.shape == input.shape):
         if function is functional.cross_entropy and options["reduction"] == "none":
@@ -176,7 +176,7 @@ def _score_function(
         check_same_shape(input, target)
     losses = function(at_least_float32(input), target, *args, **options)
     logits = input.detach().logit(1e-7) if function is functional.binary_cross_entropy else input
-    return Scored(losses, outputs, logits, target, shares)
+    return CriterionValues(losses, outputs, logits, target, shares)
 
 
 def _label_shares(input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int) -> Tensor:
@@ -187,7 +187,7 @@ def _label_shares(input: Tensor, target: Tensor, weight: Tensor | None, ignore_i
 
 def _score_labels(
     input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, smoothing: float
-) -> Scored:
+) -> CriterionValues:
     """Cross-entropy against class indices."""
     check_class_inputs(input, target)
     target = target.long()
@@ -197,7 +197,7 @@ def _score_labels(
     except IndexError:  # torch checks the labels anyway, so only its message is replaced
         require_classes(target, input.shape[1], ignore_index)
         raise
-    return Scored(losses, "classes", input, target, shares, log_probabilities)
+    return CriterionValues(losses, "classes", input, target, shares, log_probabilities)
 
 
 def _score_levels(
@@ -207,7 +207,7 @@ def _score_levels(
     target: Tensor,
     args: Any,
     options: Any,
-) -> Scored:
+) -> CriterionValues:
     """These criteria's logits decode to values, and so do probabilities as their target."""
     losses, soft = criterion(input, target, *args, **options), holds_probabilities(input, target)
     input, weight = at_least_float32(input.detach()), criterion.weight
@@ -229,4 +229,4 @@ def _score_levels(
     if soft:
         shares = probability_shares(input, target, len(levels), weight)[1]
         target = target.movedim(1, -1) @ levels.to(target)
-    return Scored(losses, "scores" if outputs == "scores" else "values", prediction, target, shares)
+    return CriterionValues(losses, "scores" if outputs == "scores" else "values", prediction, target, shares)

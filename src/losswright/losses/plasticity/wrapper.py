@@ -21,8 +21,8 @@ from losswright.losses._conventions import (
 from losswright.losses._ranks import joins_ranks, sums_over_ranks
 from losswright.losses.plasticity.blame import blame
 from losswright.losses.plasticity.criteria import (
+    CriterionValues,
     Outputs,
-    Scored,
     check_criterion,
     require_distance,
     score,
@@ -179,7 +179,7 @@ class LAPLoss(nn.Module):
 
     def _learn(
         self,
-        scored: Scored,
+        scored: CriterionValues,
         slope: Callable[[], Tensor],
         sources: SourceIds,
         shares: Tensor | None,
@@ -213,7 +213,12 @@ class LAPLoss(nn.Module):
         return weights.take(slots.to(losses.device).view_as(losses))
 
     def _evidence(
-        self, scored: Scored, slope: Callable[[], Tensor], slots: Tensor, seen: Tensor, pool: Pool | None
+        self,
+        scored: CriterionValues,
+        slope: Callable[[], Tensor],
+        slots: Tensor,
+        seen: Tensor,
+        pool: Pool | None,
     ) -> tuple[Evidence | Tensor, Tensor | None]:
         """The evidence on the state's device, and its strata unless it has them itself."""
         device, input, target = slots.device, scored.input, scored.target
@@ -264,7 +269,7 @@ def _takes_mask(criterion: Callable[..., Tensor]) -> bool:
     return False
 
 
-def _rows_of(scored: Scored) -> torch.Size:
+def _rows_of(scored: CriterionValues) -> torch.Size:
     """The evidence's shape."""
     if scored.outputs == "classes":
         return scored.input.shape[:1] + scored.input.shape[2:]

@@ -1,1 +1,1 @@
-"""The study behind ``audit``: gather the evidence, forecast each label from the features, judge, and retrain."""
+"""The study behind ``audit``: gather the evidence, predict each label from the features, judge, and retrain."""

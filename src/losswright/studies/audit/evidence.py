@@ -31,7 +31,7 @@ from losswright.tables.verified import Checked, read_verified, verified_columns
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class AuditData:
     """Items are numbered in an order that does not depend on that of the rows."""
 
     ids: pd.Series
@@ -52,7 +52,7 @@ class Evidence:
         encoder = self.dataset and self.dataset.encoder
         return bool(encoder and any(map(encoder.names, ("text", "image", "vector"))))
 
-    def judge(self, predictions: Sequence[np.ndarray], verified: Verified | None = None) -> Findings:
+    def findings(self, predictions: Sequence[np.ndarray], verified: Verified | None = None) -> Findings:
         if not self.target.labels:
             return audit_numbers(self.votes, predictions, verified)
         return audit_classes(
@@ -60,7 +60,7 @@ class Evidence:
         )
 
 
-def collect(found: Annotations, verified: Any, options: AuditOptions, progress: Progress) -> Evidence:
+def collect(found: Annotations, verified: Any, options: AuditOptions, progress: Progress) -> AuditData:
     found, input_order = _sorted(found), found.rank
     notes = list(found.notes)
     if holds_lists(as_tag_lists(found.labels.frame[found.target], [])):
@@ -106,7 +106,7 @@ def collect(found: Annotations, verified: Any, options: AuditOptions, progress: 
     shown = found.items.frame.drop(
         columns=[own for name in left_out for own in matching_names(found.items.frame, name)]
     )
-    return Evidence(
+    return AuditData(
         found.ids, input_order, replace(found.items, frame=shown), target, votes, source_names, checked,
         dataset and replace(dataset, target=target), unlabelled, features, (*notes, *checked.notes),
     )  # fmt: skip

@@ -14,7 +14,7 @@ from losswright.labels.findings import LEVEL
 from losswright.labels.verified import ENOUGH
 from losswright.options import TrainingOptions
 from losswright.phrases import counted, listed
-from losswright.studies.audit.evidence import Evidence
+from losswright.studies.audit.evidence import AuditData
 from losswright.studies.audit.tables import content, labels_table, review_table, sources_table
 from losswright.studies.results import Results, plain, provenance
 
@@ -26,7 +26,7 @@ _NOISIER = 1.5  # times the typical label's error, from which a source of number
 
 
 def summarise(
-    evidence: Evidence, findings: Findings, options: TrainingOptions, notes: list[str], command: str
+    evidence: AuditData, findings: Findings, options: TrainingOptions, notes: list[str], command: str
 ) -> Results:
     votes, target = evidence.votes, evidence.target
     labels, sources = labels_table(evidence, findings), sources_table(evidence, findings)
@@ -77,7 +77,7 @@ def summarise(
     )
 
 
-def _method(evidence: Evidence) -> str:
+def _method(evidence: AuditData) -> str:
     used = {
         "the sources' agreement": evidence.votes.voters.max() > 1,
         "the features": evidence.dataset,
@@ -159,7 +159,7 @@ def _verdict(summary: dict[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def _doubted(evidence: Evidence, findings: Findings, labels: pd.DataFrame) -> list[dict[str, Any]]:
+def _doubted(evidence: AuditData, findings: Findings, labels: pd.DataFrame) -> list[dict[str, Any]]:
     """The most doubted items that nobody has verified, with their content and their votes."""
     doubt = np.where(labels["checked"], 0, np.nan_to_num(findings.doubt))
     rows = np.argsort(-doubt, kind="stable")[:_ITEMS_SHOWN]
@@ -206,7 +206,7 @@ def _thumbnail(path: str) -> str:
 
 
 def _mistakes(
-    evidence: Evidence, findings: Findings, sources: pd.DataFrame, weak: pd.Index
+    evidence: AuditData, findings: Findings, sources: pd.DataFrame, weak: pd.Index
 ) -> dict[str, Any]:
     """The sources, worst first, and which classes they confuse: how often each best label got each answer."""
     votes, names = evidence.votes, [str(label) for label in evidence.target.labels]

@@ -6,7 +6,7 @@ import pandas as pd
 from losswright.labels import Findings, choose_for_review
 from losswright.reading.frames import distinct_names, fold
 from losswright.reading.series import kind_of
-from losswright.studies.audit.evidence import Evidence
+from losswright.studies.audit.evidence import AuditData
 from losswright.tables.verified import DOUBTED, RANDOM, item_keys
 
 _MOST_SHOWN_COLUMNS = 30
@@ -14,7 +14,7 @@ _LONGEST_CELL = 30_000  # Excel's cells end at 32,767 characters
 _REVIEW_COLUMNS = ("item", "given", "label", "verified", "picked", "key")
 
 
-def labels_table(evidence: Evidence, findings: Findings) -> pd.DataFrame:
+def labels_table(evidence: AuditData, findings: Findings) -> pd.DataFrame:
     """One row an item, in the evidence's order."""
     is_verified = np.zeros(len(evidence.ids), bool)
     is_verified[evidence.checked.verified.item] = True
@@ -31,14 +31,14 @@ def labels_table(evidence: Evidence, findings: Findings) -> pd.DataFrame:
     return table
 
 
-def sources_table(evidence: Evidence, findings: Findings) -> pd.DataFrame:
+def sources_table(evidence: AuditData, findings: Findings) -> pd.DataFrame:
     """One row a source, by name. Unsigned labels all count as one source's."""
     votes, names = evidence.votes, evidence.source_names
     labels = votes.by_source().round().astype(int)
     return pd.DataFrame({"source": [*names] or None, "labels": labels, **findings.sources}).head(len(names))
 
 
-def review_table(evidence: Evidence, findings: Findings, labels: pd.DataFrame, seed: int) -> pd.DataFrame:
+def review_table(evidence: AuditData, findings: Findings, labels: pd.DataFrame, seed: int) -> pd.DataFrame:
     """The items to check next, by their numbers. Those of earlier reviews follow, so the last file holds all rounds."""
     checked = evidence.checked.rows
     items, is_random = choose_for_review(findings.doubt, checked["item"].to_numpy(), seed)
@@ -54,7 +54,7 @@ def review_table(evidence: Evidence, findings: Findings, labels: pd.DataFrame, s
     return table.assign(verified=verified, picked=picked, key=item_keys(own["item"]))
 
 
-def content(evidence: Evidence, rows: np.ndarray) -> pd.DataFrame:
+def content(evidence: AuditData, rows: np.ndarray) -> pd.DataFrame:
     """What a person needs to judge those items: texts and pictures first, and no vectors."""
     frame = evidence.items.frame.iloc[rows]
     first = list(evidence.dataset.content) if evidence.dataset else []
@@ -72,7 +72,7 @@ def _plain(values: pd.Series) -> pd.Series:
     return values.astype(object).map(lambda cell: str(cell)[:_LONGEST_CELL], na_action="ignore")
 
 
-def _decoded(evidence: Evidence, y: np.ndarray) -> np.ndarray:
+def _decoded(evidence: AuditData, y: np.ndarray) -> np.ndarray:
     if not evidence.target.labels or (y >= 0).all():
         return evidence.target.decode(y)
     return np.where(y < 0, None, evidence.target.decode(y).astype(object))  # type: ignore[call-overload]

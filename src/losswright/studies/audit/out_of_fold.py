@@ -28,7 +28,7 @@ _TREES, _FOLDS_A_TREE = 150, 7
 _WIDEST_FOR_TREES = 200
 
 
-def forecast_jobs(
+def prediction_jobs(
     dataset: Dataset, targets: np.ndarray, fold: np.ndarray, more: np.ndarray, key: str
 ) -> list[Job]:
     """One job a model. Its result predicts the data set's rows, and then the features in ``more``."""
@@ -42,12 +42,12 @@ def forecast_jobs(
     models = {model.__name__: model for model in suits if suits[model]}
     seconds = 3e-4 * min(len(fold), _MOST_TRAINING_ROWS)
     return [
-        Job(f"{key}-{name}", name, partial(_forecast, model, targets, fold, more), 0, seconds, required=True)
+        Job(f"{key}-{name}", name, partial(_predict, model, targets, fold, more), 0, seconds, required=True)
         for name, model in models.items()
     ]
 
 
-def _forecast(
+def _predict(
     model: Callable[..., np.ndarray],
     targets: np.ndarray,
     fold: np.ndarray,
@@ -79,7 +79,7 @@ def _in_own_units(
 ) -> np.ndarray:
     low, high = np.quantile(amounts, [0.05, 0.95])
     reach = 2 * (high - low) or np.inf
-    amounts = amounts.clip(low - reach, high + reach)  # or one typing error would bend every forecast
+    amounts = amounts.clip(low - reach, high + reach)  # or one typing error would bend every prediction
     centre, unit = amounts.mean(), amounts.std() or 1.0
     return centre + unit * model(features, ((amounts - centre) / unit)[:, None], fold)[:, 0]
 
