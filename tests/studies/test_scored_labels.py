@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import losswright as lw
+from losswright.report.opening import opening
 from tests import made_up
 
 QUICK = {**made_up.ALONE, "epochs": 25, "network": "mlp"}
@@ -48,6 +49,7 @@ def test_every_shape_of_crowd_labels_is_scored_against_their_consensus():
         assert study.summary["features"]["numeric"] == [*"pqrs"] and study.summary["rows"] == len(votes)
         # Against the votes themselves, a perfect model would score 0.8.
         assert means(study)["consensus"] > 0.9 and (study.model.predict(items) == truth).mean() > 0.9
+    assert "consensus is taken for the truth" in opening(study.summary, study.details).headline
     predictions = studies[2].tables["predictions"]
     true_accuracy = (predictions["prediction"] == np.tile(truth, 5)).mean()
     assert means(studies[2])[studies[2].summary["saved"]] == pytest.approx(true_accuracy, abs=0.03)

@@ -47,6 +47,8 @@ def opening(summary: Mapping[str, Any], details: Mapping[str, Any]) -> Opening:
     claim = _PLAIN[names[0]][1] if names[0] in _PLAIN else f"scores {{}} in {names[0]}"
     claim += f", as a mean over {counted(len(several), 'target')}" if several else ""
     rows_seen = "new rows" + ", counted by their weights" * summary["weighted"]
+    if summary.get("scored_against") == "consensus":
+        claim += ", if the votes' consensus is taken for the truth"
     target, figure = shortened(summary["target"], 60), rows["this model"][0]
     headline = f"On {rows_seen}, the model of “{target}” {claim.format(figure)}."
     return Opening(headline, _reliance(summary["importance"]), header, rows)

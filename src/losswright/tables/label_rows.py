@@ -52,5 +52,5 @@ def prepare_labels(found: Annotations, *, trusted: Any, class_weight: Any, **opt
         items, **own, target=target, y=y, rows=rows, total=len(found.item), items=found.item[rows],
         class_weights=of_classes, content={name: values[place] for name, values in items.content.items()},
         sources=sources, source_names=names, source_column=found.source, trusted=trusted_sources(names, trusted),
-        notes=(*notes, *items.notes),
+        notes=tuple(dict.fromkeys([*notes, *items.notes])),
     )  # fmt: skip
