@@ -83,6 +83,13 @@ def repeating(command: str, inputs: Sequence[str] | None, call: Sequence[str], *
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
+def as_called(X: Any, demo: bool, arguments: Mapping[str, Any]) -> tuple[list[str] | None, list[str]]:
+    """The ``inputs`` and the ``call`` for :func:`repeating`. The command has no form for Python's ``arguments``."""
+    extras = [f"{name}={name}" for name, value in arguments.items() if value is not None]
+    inputs = None if extras else ["--demo"] if demo else [os.fspath(X)] if is_path(X) else None
+    return inputs, ["X", *extras]
+
+
 def one_of(name: str, value: Any, other_name: str, other: Any) -> Any:
     if value is not None and other is not None:
         raise InputError(f"Give {name} or {other_name}, not both.")

@@ -1,10 +1,10 @@
 """``audit``: which labels and sources are wrong?"""
 
-import os
 from dataclasses import replace
 from typing import Any
 
 from losswright.api.arguments import (
+    as_called,
     column_names,
     one_of,
     refuse_unused,
@@ -60,10 +60,8 @@ def audit(
     verified = options.pop("verified", None)
     settings, reading = sort_options(options, AuditOptions, ReadOptions)
     progress = progress or Progress()
-    extras = [f"{name}={name}" for name, value in {"y": y, "sources": sources}.items() if value is not None]
-    inputs = None if extras else ["--demo"] if demo else [os.fspath(X)] if is_path(X) else None
-    named = as_written(verified)
-    command = repeating("audit", inputs, ["X", *extras], replace(settings, verified=named), reading)
+    written = replace(settings, verified=as_written(verified))
+    command = repeating("audit", *as_called(X, demo, {"y": y, "sources": sources}), written, reading)
     if demo == (X is not None or y is not None):
         raise InputError("Give either a file and its --target column, or --demo.")
     refuse_unused(reading, [X, settings.items])
@@ -86,7 +84,7 @@ def audit(
         drop=column_names(settings.drop, columns),
         keep=column_names(settings.keep, columns),
     )
-    evidence = collect(found, verified if named else None, settings, progress)
+    evidence = collect(found, verified if written.verified else None, settings, progress)
     plan = plan_for(evidence, settings)
     files = study_files("labels", "sources", "review", has_model=plan is not None)
     folder = None if settings.out is None else Folder(settings.out, identity(evidence, plan, settings), files)

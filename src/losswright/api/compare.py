@@ -1,6 +1,5 @@
 """``compare``: which loss suits this table?"""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 from torch import nn
 
 from losswright.api.arguments import (
+    as_called,
     column_names,
     one_of,
     refuse_unused,
@@ -21,7 +21,6 @@ from losswright.api.labels import as_written, gathered
 from losswright.api.study import Study, study_files
 from losswright.errors import InputError
 from losswright.labels import Votes
-from losswright.labels.votes import plurality
 from losswright.options import CompareOptions
 from losswright.progress import Progress
 from losswright.reading.folders import LABEL, is_folder
@@ -86,11 +85,8 @@ def compare(
     progress = progress or Progress()
     given = {"y": y, "sources": sources, "groups": groups, "sample_weight": sample_weight}
     given |= {"cv": cv, "backbone": backbone}
-    extras = [f"{name}={name}" for name, value in given.items() if value is not None]
-    inputs = None if extras else ["--demo"] if demo else [os.fspath(X)] if is_path(X) else None
-    command = repeating(
-        "compare", inputs, ["X", *extras], replace(settings, verified=as_written(verified)), reading
-    )
+    written = replace(settings, verified=as_written(verified))
+    command = repeating("compare", *as_called(X, demo, given), written, reading)
     if demo == (X is not None):
         raise InputError("Give either a file and its --target column, or --demo.")
     refuse_unused(reading, [X, settings.test, settings.items])
@@ -108,7 +104,7 @@ def compare(
     as_array = backbone is not None and not is_path(X) and not hasattr(X, "columns")
     roles |= {name: getattr(settings, name) for name in _AS_THEY_ARE}
     roles |= {"detect": cv is None or isinstance(cv, int), "options": settings, "progress": progress}
-    dataset = _dataset(X, roles, verified if as_written(verified) else None, settings, reading, as_array)
+    dataset = _dataset(X, roles, verified if written.verified else None, settings, reading, as_array)
     plan = plan_for(
         _with_test(dataset, settings.test, reading, Run(settings.device, progress)), settings, cv, backbone
     )
@@ -135,10 +131,10 @@ def _dataset(
 
     target = roles["target"]
     if not (settings.raters or any(each is not None for each in (settings.item, settings.items, verified))):
-        table = X if as_array else as_table(X, reading, target=target)
-        if as_array or not is_export(table, target):
-            columns = () if as_array else table.frame.columns
-            return with_scored_labels(prepare(table, **roles, **named(columns), as_array=as_array))
+        X = X if as_array else as_table(X, reading, target=target)
+        if as_array or not is_export(X, target):
+            columns = () if as_array else X.frame.columns
+            return with_scored_labels(prepare(X, **roles, **named(columns), as_array=as_array))
     elif as_array or len(settings.target) > 1 or np.ndim(target) > 1:
         raise InputError("--item, --items, --raters and --verified take a table, with one target.")
 
@@ -150,10 +146,8 @@ def _dataset(
         found, **roles, **named(found.items.frame.columns, *verified_columns(verified, found))
     )
     assert dataset.items is not None
-    votes, given = Votes.of(dataset.items, np.arange(len(dataset.y)), dataset.y, len(found.ids)), None
-    if found.is_numbered and verified is not None:
-        given = plurality(votes.tally(dataset.target.outputs)) if dataset.target.labels else votes.mean()
-    checked = read_verified(verified, found, dataset.target, given)
+    votes = Votes.of(dataset.items, np.arange(len(dataset.y)), dataset.y, len(found.ids))
+    checked = read_verified(verified, found, dataset.target, votes)
     return with_scored_labels(replace(dataset, notes=(*dataset.notes, *checked.notes)), checked.verified)
 
 

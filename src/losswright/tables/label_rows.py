@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from losswright.errors import InputError
-from losswright.reading.layout import Table
 from losswright.tables.annotations import Annotations
 from losswright.tables.dataset import Dataset
 from losswright.tables.labels import training_labels
@@ -31,7 +30,7 @@ def prepare_labels(found: Annotations, *, trusted: Any, class_weight: Any, **opt
     described = found.described[found.item[rows]]
     labels, rows = labels[described].reset_index(drop=True), rows[described]
     first = labels.groupby(found.item[rows]).first().reindex(range(len(found.ids)))
-    items = prepare(Table(found.items.frame, found.items.layout), target=first, **options)
+    items = prepare(found.items, target=first, **options)
 
     place = np.searchsorted(items.rows, found.item[rows]).clip(max=len(items.rows) - 1)
     kept = items.rows[place] == found.item[rows]

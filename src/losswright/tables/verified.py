@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from losswright.errors import InputError
-from losswright.labels import Verified
+from losswright.labels import Verified, Votes
+from losswright.labels.votes import plurality
 from losswright.phrases import counted, listed, quoted
 from losswright.reading import read_file
 from losswright.reading.frames import as_frame, matching_names, suggestion
@@ -58,15 +59,19 @@ def verified_columns(given: Any, found: Annotations) -> list[str]:
     return [own for name in names for own in matching_names(found.items.frame.columns, name)]
 
 
-def read_verified(given: Any, found: Annotations, target: Target, y: np.ndarray | None = None) -> Checked:
+def read_verified(given: Any, found: Annotations, target: Target, votes: Votes) -> Checked:
     """The verified labels. Where rounds disagree on an item, the last one stands.
 
     Args:
         given: a column of `found.items`, a file, or several of those; a filled-in review as a DataFrame; a mapping
             from ids to labels; or one value for each row, which is empty where nobody has checked.
-        y: each item's given label, encoded. With it, a review of rows that have since moved is refused.
+        votes: the given labels. By them, a review of rows that have since moved is refused.
     """
     notes: list[str] = []
+    # Row numbers are ids only as long as the rows stay where they are.
+    y = None
+    if found.is_numbered and given is not None:
+        y = plurality(votes.tally(target.outputs)) if target.labels else votes.mean()
     rounds = [_round(each, found, target, y, notes) for each in as_several(given)]
     rows = pd.concat(rounds or [_rows([], np.empty(0, np.intp))], ignore_index=True)
     if revised := len(rows.drop_duplicates(["item", "answer"])) - rows["item"].nunique():

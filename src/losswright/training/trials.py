@@ -174,6 +174,11 @@ def _best_candidates(trained: Trained, trials: Sequence[Trial]) -> tuple[list[in
     return members, reports
 
 
+def _relative(weights: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Every row's weight, with a mean of 1 over the training rows."""
+    return (weights / weights[train].mean()).astype(np.float32)
+
+
 class _ScaledCopies:
     """One copy of the data set a trial, end to end, each scaled by that trial's training rows alone."""
 
@@ -239,11 +244,11 @@ class _ScaledCopies:
             "sources": dataset.sources,
         }
         if dataset.confidence is not None:
-            columns["confidence"] = (dataset.confidence / dataset.confidence[train].mean()).astype(np.float32)
+            columns["confidence"] = _relative(dataset.confidence, train)
         arrays: dict[str, Any] = {name: columns[name] for name in self.recipe.columns}
-        is_held_out, weights = np.zeros(self.size, bool), dataset.validation_weights
-        is_held_out[holdout], weights = True, (weights / weights[train].mean()).astype(np.float32)
+        is_held_out, weights = np.zeros(self.size, bool), _relative(dataset.validation_weights, train)
+        is_held_out[holdout] = True
         if dataset.weights is not None:
-            arrays[ROW_WEIGHTS] = (dataset.weights / dataset.weights[train].mean()).astype(np.float32)
+            arrays[ROW_WEIGHTS] = _relative(dataset.weights, train)
         inputs = dataset.features if scaler is None else scaler.transform(dataset.features)
         return arrays | {"inputs": inputs, "y": y, "weights": weights, "is_held_out": is_held_out}

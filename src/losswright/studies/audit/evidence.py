@@ -9,7 +9,6 @@ import pandas as pd
 
 from losswright.errors import InputError
 from losswright.labels import Findings, Verified, Votes, audit_classes, audit_numbers
-from losswright.labels.votes import plurality
 from losswright.options import AuditOptions
 from losswright.phrases import counted, listed, quoted
 from losswright.progress import Progress
@@ -92,11 +91,7 @@ def collect(found: Annotations, verified: Any, options: AuditOptions, progress: 
             "features, or name the column that tells the labels of one item with --item." + obstacle
         )
 
-    # Row numbers are ids only as long as the rows stay where they are.
-    given = None
-    if found.is_numbered and verified is not None:
-        given = plurality(votes.tally(target.outputs)) if target.labels else votes.mean()
-    checked = read_verified(verified, found, target, given)
+    checked = read_verified(verified, found, target, votes)
 
     unlabelled = np.flatnonzero(found.described & (votes.voters == 0) & bool(dataset))
     features = np.empty((0, *dataset.features.shape[1:]) if dataset else 0)
